@@ -1,0 +1,23 @@
+"""RNA isoform abundances and 3' ends from short and long reads.
+
+Each command is one function here. They load on first use, so that `--help` stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from isoweave.runtime.errors import InputError as InputError
+from isoweave.runtime.errors import IsoweaveError as IsoweaveError
+from isoweave.runtime.errors import UsageError as UsageError
+from isoweave.runtime.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    pass
+
+_PIPELINE_OF: dict[str, str] = {}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PIPELINE_OF:
+        raise AttributeError(f"module 'isoweave' has no attribute {name!r}")
+    return getattr(import_module(f"isoweave.pipelines.{_PIPELINE_OF[name]}"), name)

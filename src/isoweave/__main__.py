@@ -1,0 +1,3 @@
+from isoweave.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""From evidence to abundances: priors, the fit, bias and uncertainty."""

@@ -1,0 +1,57 @@
+"""The `isoweave` command. Errors become one line and an exit status here, and only here."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from isoweave.runtime.errors import IsoweaveError
+from isoweave.runtime.version import __version__
+
+app = typer.Typer(
+    help="RNA isoform abundances and 3' ends from short and long reads.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"isoweave {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    typer.echo(f"isoweave: error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    # Threaded BLAS sums in an order that depends on the machine, and ignores --threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A scheduler's SIGTERM then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="isoweave")
+    except IsoweaveError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}", 1)
+    except MemoryError:
+        _fail("out of memory", 1)

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+OutputFolder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
+Threads = Annotated[
+    int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all usable CPUs]")
+]
+Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random numbers.")]

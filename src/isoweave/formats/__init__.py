@@ -1,0 +1,1 @@
+"""Readers and writers. Only here are coordinates ever 1-based."""

@@ -1,0 +1,1 @@
+"""The seed index, and the mapping of reads to transcripts."""

@@ -1,0 +1,101 @@
+"""Sequence at two bits a base, first base in the lowest bits, compared a word at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.model.arrays import Bytes, Ints, offsets_of
+from isoweave.model.dna import UNKNOWN, Sequences
+from isoweave.runtime.intrinsics import byte_swap, load_word, shift_right
+from isoweave.runtime.jit import inline, kernel
+
+WORD = 28
+"""Bases that one unaligned load always holds."""
+
+LOW_BITS = 0x5555555555555555
+PADDING = 32
+"""Spare bases before the first sequence and after the last, so that any word can be loaded."""
+
+
+class Packed(NamedTuple):
+    """Many sequences. Each starts on a byte boundary."""
+
+    bits: Bytes
+    unknown: Bytes
+    """Laid out as `bits`, with 01 at each N. Empty if there is no N at all."""
+    starts: Ints
+    lengths: Ints
+    has_unknown: Bytes
+    """One a sequence; spares most comparisons the second load."""
+
+
+def pack(sequences: Sequences) -> Packed:
+    lengths = np.diff(sequences.offsets)
+    starts = PADDING + offsets_of((lengths + 3) // 4 * 4)
+    size = (starts[-1] + PADDING) // 4
+    any_unknown = sequences.bases.max(initial=0) >= UNKNOWN
+    packed = Packed(
+        bits=np.zeros(size, np.uint8),
+        unknown=np.zeros(size if any_unknown else 0, np.uint8),
+        starts=starts[:-1],
+        lengths=lengths,
+        has_unknown=np.zeros(len(lengths), np.uint8),
+    )
+    _fill(packed, sequences.offsets, sequences.bases)
+    return packed
+
+
+@kernel
+def _fill(packed: Packed, offsets: Ints, bases: Bytes) -> None:
+    for row in range(len(packed.starts)):
+        position = packed.starts[row]
+        for base in bases[offsets[row] : offsets[row + 1]]:
+            if base < UNKNOWN:
+                packed.bits[position >> 2] |= base << 2 * (position & 3)
+            else:
+                packed.unknown[position >> 2] |= 1 << 2 * (position & 3)
+                packed.has_unknown[row] = 1
+            position += 1
+
+
+def unpack(packed: Packed, row: int) -> Bytes:
+    """One sequence's base codes."""
+    positions = packed.starts[row] + np.arange(packed.lengths[row])
+    shifts = 2 * (positions & 3)
+    bases: Bytes = (packed.bits[positions >> 2] >> shifts & 3).astype(np.uint8)
+    if packed.has_unknown[row]:
+        bases[packed.unknown[positions >> 2] >> shifts & 1 == 1] = UNKNOWN
+    return bases
+
+
+@inline
+def bases_at(bits: Bytes, position: int, count: int) -> int:
+    """Up to WORD bases from any position."""
+    word = shift_right(load_word(bits, position >> 2), 2 * (position & 3))
+    return word & ((1 << 2 * count) - 1)
+
+
+@inline
+def reverse_bases(word: int, count: int) -> int:
+    """The first `count` (1 to 32) bases of a word, in reverse order."""
+    word = byte_swap(word)
+    word = (shift_right(word, 4) & 0x0F0F0F0F0F0F0F0F) | ((word & 0x0F0F0F0F0F0F0F0F) << 4)
+    word = (shift_right(word, 2) & 0x3333333333333333) | ((word & 0x3333333333333333) << 2)
+    return shift_right(word, 64 - 2 * count)
+
+
+@inline
+def differences(
+    first: Packed, first_row: int, first_at: int, second: Packed, second_row: int, second_at: int,
+    count: int,
+) -> int:  # fmt: skip
+    """A word with 01 wherever two stretches of up to WORD bases differ. N differs from nothing."""
+    first_at += first.starts[first_row]
+    second_at += second.starts[second_row]
+    word = bases_at(first.bits, first_at, count) ^ bases_at(second.bits, second_at, count)
+    word = (word | word >> 1) & LOW_BITS
+    if first.has_unknown[first_row]:
+        word &= ~bases_at(first.unknown, first_at, count)
+    if second.has_unknown[second_row]:
+        word &= ~bases_at(second.unknown, second_at, count)
+    return word

@@ -1,0 +1,45 @@
+"""What one library says about the transcripts. Every platform produces this; the fit reads it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from isoweave.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Counts of observation units, and the rows of MPAQT's matrix P that they belong to.
+
+    Unit u is seen Poisson(depth * sum over t of weight[u, t] * abundance[t]) times. A row's
+    weights may be scaled by any factor. `effective_lengths` are the column sums of the whole,
+    unscaled matrix, whose unseen rows are never needed.
+
+    In a long-read library a weight is the chance of the read given the transcript, and every
+    effective length is 1: the fit learns how well each transcript is captured.
+    """
+
+    platform: Literal["short", "long"]
+    counts: Floats
+    """float64, one a unit, all positive."""
+    offsets: Ints
+    """int64; unit u's entries are `offsets[u]` up to `offsets[u + 1]`."""
+    transcripts: Ints
+    """int32, ascending within a unit."""
+    weights: Floats
+    """float32, all positive."""
+    effective_lengths: Floats
+
+
+def evidence_from_counts(counts: Floats) -> Evidence:
+    """Long reads that were each already assigned to one transcript."""
+    seen = np.flatnonzero(counts)
+    return Evidence(
+        platform="long",
+        counts=counts[seen].astype(np.float64),
+        offsets=np.arange(len(seen) + 1),
+        transcripts=seen.astype(np.int32),
+        weights=np.ones(len(seen), np.float32),
+        effective_lengths=np.ones(len(counts)),
+    )

@@ -1,0 +1,33 @@
+"""What is known of each reference transcript before any read is seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from isoweave.model.annotation import Structures
+from isoweave.model.arrays import Floats, Ints
+from isoweave.model.dna import Sequences
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    """One row a transcript, in reference order."""
+
+    ids: list[str]
+    gene_ids: list[str]
+    """A transcript of no known gene is a gene of its own, under its own ID."""
+    parent_ids: list[str]
+    biotypes: list[str]
+    lengths: Ints
+    gc: Floats
+    """The share of G and C among the known bases."""
+    structures: Structures | None
+    """None for a reference made without an annotation."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    transcripts: Transcripts
+    sequences: Sequences
+    notes: dict[str, Any]
+    """What was skipped, renamed or inferred while reading, for `summary.json`."""
+    warnings: list[str]

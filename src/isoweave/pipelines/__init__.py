@@ -1,0 +1,1 @@
+"""Files in, files out: the library API, one module a command."""
