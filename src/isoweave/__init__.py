@@ -14,7 +14,16 @@ from isoweave.runtime.version import __version__ as __version__
 if TYPE_CHECKING:
     pass
 
-_PIPELINE_OF: dict[str, str] = {}
+_PIPELINE_OF = {
+    "demo": "demo",
+    "index": "index",
+    "quant": "quant",
+    "simulate_sample": "simulate",
+    "assemble": "assemble",
+    "enumerate_isoforms": "enumerate",
+    "psi": "psi",
+    "compare": "compare",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,12 +3,26 @@
 import os
 import signal
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
 from isoweave.runtime.errors import IsoweaveError
 from isoweave.runtime.version import __version__
+
+_COMMANDS = (
+    "demo",
+    "index",
+    "quant",
+    "simulate",
+    "assemble",
+    "enumerate",
+    "psi",
+    "compare",
+    "explain",
+)
 
 app = typer.Typer(
     help="RNA isoform abundances and 3' ends from short and long reads.",
@@ -18,6 +32,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+for _name in _COMMANDS:
+    if find_spec(f"isoweave.cli.{_name}"):
+        app.command(_name)(import_module(f"isoweave.cli.{_name}").command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -22,6 +22,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BGZF_EOF = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
+_IsalError: type[Exception] = isal_zlib.error  # type: ignore[assignment]
+
 
 class _WatchedFile(io.RawIOBase):
     """Passes a file's bytes on, counting them and remembering the first and last few."""
@@ -60,7 +62,7 @@ def reading(path: PathLike) -> Iterator[None]:
         yield
     except EOFError:
         raise InputError(f"{path}: truncated (compressed data ends early); copy it again") from None
-    except (gzip.BadGzipFile, isal_zlib.error, lzma.LZMAError, zlib.error) as error:
+    except (gzip.BadGzipFile, _IsalError, lzma.LZMAError, zlib.error) as error:
         raise InputError(
             f"{path}: cannot be decompressed ({error}); "
             "if it is plain text, rename it, and otherwise copy it again"

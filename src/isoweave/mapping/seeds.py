@@ -7,7 +7,8 @@ An occurrence is one word too: 16 check bits of the hash, the transcript (23 bit
 position and flip. Occurrences are bucketed by the hash's top bits, in reference order.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,18 @@ class SeedIndex(NamedTuple):
     buckets: NDArray[np.uint32]
     occurrences: Ints
     bucket_shift: int
+
+
+def stored_arrays(index: SeedIndex) -> dict[str, NDArray[Any]]:
+    """What `restore_seed_index` needs. Any change to seeds needs a new index format version."""
+    sequences = {f"packed_{name}": array for name, array in index.sequences._asdict().items()}
+    return {**sequences, "buckets": index.buckets, "occurrences": index.occurrences}
+
+
+def restore_seed_index(load: Callable[[str], NDArray[Any]]) -> SeedIndex:
+    buckets = load("buckets")
+    sequences = Packed(*(load(f"packed_{name}") for name in Packed._fields))
+    return SeedIndex(sequences, buckets, load("occurrences"), 64 - len(buckets).bit_length())
 
 
 def build_seed_index(sequences: Sequences) -> SeedIndex:

@@ -1,0 +1,120 @@
+"""Where a mate may lie (a placement), and where a whole fragment may lie (a hit).
+
+A placement is one word, which sorts by transcript: the transcript above bit 37, the position of
+the read's leftmost base plus an offset (25 bits), whether the read is reversed (1 bit), and 11
+bits that hold first the seed's position on the read and later the alignment's cost.
+
+A hit is one word too: the transcript above bit 24, the cost (12 bits), the span (10 bits),
+whether only one mate was placed, and whether read 1 is antisense. The span of a pair is the
+fragment's length; that of a lone mate is the longest that the transcript leaves room for.
+"""
+
+from isoweave.mapping.packed import Packed
+from isoweave.mapping.seeds import (
+    K,
+    SeedIndex,
+    bucket_of,
+    is_occurrence,
+    is_reversed,
+    position_of,
+    transcript_of,
+)
+from isoweave.mapping.short_alignment import MISMATCH
+from isoweave.model.arrays import Ints
+from isoweave.runtime.jit import inline
+
+MAX_PLACEMENTS = 2048
+MAX_SPAN = 1023
+"""Stands for every longer span too."""
+MIN_FRAGMENT = 25
+NOTE = (1 << 11) - 1
+ABSENT = -1
+
+_START_OFFSET = 1 << 12
+_COST_MARGIN = 2 * MISMATCH
+
+
+@inline
+def add_placements(index: SeedIndex, seed: int, read_length: int, out: Ints, count: int) -> int:
+    """Append the placements that a seed implies, as far as they fit; return the new count."""
+    begin, end = bucket_of(index, seed)
+    for entry in index.occurrences[begin:end]:
+        if is_occurrence(entry, seed) and count < len(out):
+            reverse = is_reversed(entry, seed)
+            on_read = read_length - K - position_of(seed) if reverse else position_of(seed)
+            start = position_of(entry) - on_read + _START_OFFSET
+            out[count] = transcript_of(entry) << 37 | start << 12 | reverse << 11 | on_read
+            count += 1
+    return count
+
+
+@inline
+def placed(placement: int) -> tuple[int, int, int]:
+    """A placement's transcript, start, and 1 if it is reversed."""
+    return placement >> 37, (placement >> 12 & (1 << 25) - 1) - _START_OFFSET, placement >> 11 & 1
+
+
+@inline
+def fragment_length(reads: Packed, row: int, first: int, second: int) -> int:
+    """From the forward mate's first base to the reversed mate's; `row` is the first mate's."""
+    _, first_start, first_reversed = placed(first)
+    _, second_start, _ = placed(second)
+    first_length: int = reads.lengths[row]
+    second_length: int = reads.lengths[row + 2]
+    if first_reversed:
+        return first_start + first_length - second_start
+    return second_start + second_length - first_start
+
+
+@inline
+def join_mates(reads: Packed, row: int, firsts: Ints, seconds: Ints, pairs: Ints) -> int:
+    """List the placements that face each other on one transcript; 0 if `pairs` overflows."""
+    count = group = 0
+    for first in firsts:
+        while group < len(seconds) and seconds[group] >> 37 < first >> 37:
+            group += 1
+        for second in seconds[group:]:
+            if second >> 37 != first >> 37:
+                break
+            facing = (first ^ second) >> 11 & 1
+            if facing and fragment_length(reads, row, first, second) >= MIN_FRAGMENT:
+                if count == len(pairs):
+                    return 0
+                pairs[count, 0], pairs[count, 1] = first, second
+                count += 1
+    return count
+
+
+@inline
+def make_hit(reads: Packed, row: int, reference: Packed, first: int, second: int, cost: int) -> int:
+    """The hit of two placements, one of which may be ABSENT."""
+    mate = 1 if first == ABSENT else 0
+    transcript, start, reverse = placed(second if mate else first)
+    lone = first == ABSENT or second == ABSENT
+    if not lone:
+        span = fragment_length(reads, row, first, second)
+    elif reverse:
+        span = start + reads.lengths[row + 2 * mate]
+    else:
+        span = reference.lengths[transcript] - start
+    cost, span = min(cost, 4095), min(span, MAX_SPAN)
+    return transcript << 24 | cost << 12 | span << 2 | lone << 1 | reverse ^ mate
+
+
+@inline
+def hit_fields(hit: int) -> tuple[int, int, int, int, int]:
+    """A hit's transcript, cost, span, 1 if it is of a lone mate, and 1 if it is antisense."""
+    return hit >> 24, hit >> 12 & 4095, hit >> 2 & MAX_SPAN, hit >> 1 & 1, hit & 1
+
+
+@inline
+def keep_best(hits: Ints) -> tuple[int, int]:
+    """Move the hits within two mismatches of the best to the front: their number, its cost."""
+    best = 4095
+    for hit in hits:
+        best = min(best, hit_fields(hit)[1])
+    kept = 0
+    for hit in hits:
+        hits[kept] = hit
+        kept += hit_fields(hit)[1] <= best + _COST_MARGIN
+    return kept, best

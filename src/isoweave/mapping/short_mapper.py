@@ -1,0 +1,203 @@
+"""From FASTQ records to hits.
+
+Nearly every fragment is settled by one seed a mate and a comparison without gaps. That work is
+mostly waiting for memory, so it runs in stages over a group of fragments, and each stage
+prefetches what the next will read. The rest go to the thorough search.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.formats.fastq import SEQUENCE_LENGTH, SEQUENCE_START, Records
+from isoweave.mapping.packed import Packed
+from isoweave.mapping.placements import (
+    ABSENT,
+    MAX_PLACEMENTS,
+    add_placements,
+    fragment_length,
+    join_mates,
+    keep_best,
+    make_hit,
+    placed,
+)
+from isoweave.mapping.seeds import (
+    NO_SEED,
+    WINDOW,
+    SeedIndex,
+    bucket_of,
+    is_occurrence,
+    prefetch_bucket,
+    window_seed,
+)
+from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
+from isoweave.mapping.short_packing import empty_rows, fill_reverse, known_bases, pack_read
+from isoweave.mapping.short_search import COMMON_SEED, Search, new_search, search_fragment
+from isoweave.model.arrays import Ints
+from isoweave.runtime.intrinsics import prefetch
+from isoweave.runtime.jit import helper, inline, kernel
+
+_GROUP = 32
+_UNTRIED = -2
+_BASES_PER_EASY_MISMATCH = 32
+
+
+class Hits(NamedTuple):
+    sizes: Ints
+    """For each fragment its number of hits or, if negative, why it has none."""
+    hits: Ints
+    """Fragment after fragment, each in transcript order."""
+
+
+class _Group(NamedTuple):
+    """Fragment f's mate m has seed 2f + m, and is read row 4f + 2m."""
+
+    reads: Packed
+    seeds: Ints
+    trial_seeds: Ints
+    pairs: Ints
+    pair_offsets: Ints
+
+
+def map_fragments(index: SeedIndex, genes: Ints, first: Records, second: Records) -> Hits:
+    """`genes` numbers each transcript's gene. `second` has no rows for single-end reads."""
+    group = _Group(
+        reads=empty_rows(4 * _GROUP),
+        seeds=np.empty(2 * _GROUP, np.int64),
+        trial_seeds=np.empty(2 * _GROUP, np.int64),
+        pairs=np.empty((_GROUP * COMMON_SEED, 2), np.int64),
+        pair_offsets=np.zeros(_GROUP + 1, np.int64),
+    )
+    search, sizes = new_search(), np.empty(len(first.spans), np.int64)
+    pieces, done = [np.empty(0, np.int64)], 0
+    while done < len(sizes):
+        out = Hits(sizes, np.empty(16 * len(sizes) + _GROUP * MAX_PLACEMENTS, np.int64))
+        done, used = _map_until_full(index, genes, first, second, done, group, search, out)
+        pieces.append(out.hits[:used])
+    return Hits(sizes, pieces[1] if len(pieces) == 2 else np.concatenate(pieces))
+
+
+@kernel
+def _map_until_full(
+    index: SeedIndex, genes: Ints, first: Records, second: Records, done: int, group: _Group,
+    search: Search, out: Hits,
+) -> tuple[int, int]:  # fmt: skip
+    used = 0
+    while done < len(out.sizes) and used + _GROUP * MAX_PLACEMENTS <= len(out.hits):
+        size = min(_GROUP, len(out.sizes) - done)
+        _pack_group(first, second, done, size, group.reads)
+        _seed_group(index, group, 2 * size)
+        _place_group(index, group, size, search.placements)
+        used = _score_group(index, genes, group, search, out.sizes[done : done + size], out, used)
+        done += size
+    return done, used
+
+
+@helper
+def _pack_group(first: Records, second: Records, done: int, size: int, reads: Packed) -> None:
+    for mate, records in enumerate((first, second)):
+        for fragment in range(size):
+            start = length = 0
+            if len(records.spans):
+                start = records.spans[done + fragment, SEQUENCE_START]
+                length = records.spans[done + fragment, SEQUENCE_LENGTH]
+            pack_read(records.data, start, length, reads, 4 * fragment + 2 * mate)
+    for row in range(0, 4 * size, 2):
+        fill_reverse(reads, row)
+
+
+@helper
+def _seed_group(index: SeedIndex, group: _Group, mates: int) -> None:
+    """Give each mate a seed that occurs, from its middle, start or end.
+
+    The middle comes first, because isoforms that differ only at a read's ends share that seed.
+    """
+    seeds, trials = group.seeds, group.trial_seeds
+    for mate in range(mates):
+        seeds[mate] = _UNTRIED if group.reads.lengths[2 * mate] >= WINDOW else NO_SEED
+    for halves in (1, 0, 2):
+        for mate in range(mates):
+            trials[mate] = NO_SEED
+            if seeds[mate] == _UNTRIED:
+                start = (group.reads.lengths[2 * mate] - WINDOW) * halves // 2
+                trials[mate] = window_seed(group.reads, 2 * mate, start)
+                prefetch_bucket(index, trials[mate])
+        for seed in trials[:mates]:
+            if seed != NO_SEED:
+                begin, end = bucket_of(index, seed)
+                for entry in range(begin, min(end + 7, begin + 32), 8):
+                    prefetch(index.occurrences, entry)
+        for mate in range(mates):
+            if trials[mate] != NO_SEED and _is_useful(index, trials[mate]):
+                seeds[mate] = trials[mate]
+
+
+@inline
+def _is_useful(index: SeedIndex, seed: int) -> bool:
+    begin, end = bucket_of(index, seed)
+    if end - begin <= COMMON_SEED:
+        for entry in index.occurrences[begin:end]:
+            if is_occurrence(entry, seed):
+                return True
+    return False
+
+
+@helper
+def _place_group(index: SeedIndex, group: _Group, size: int, placements: Ints) -> None:
+    """List each fragment's pairs of placements. A mate too short for a seed is ABSENT."""
+    reads, reference, count = group.reads, index.sequences, 0
+    for fragment in range(size):
+        row, begin = 4 * fragment, count
+        first_seed, second_seed = group.seeds[2 * fragment], group.seeds[2 * fragment + 1]
+        if first_seed >= 0 and second_seed != _UNTRIED:
+            found = add_placements(index, first_seed, reads.lengths[row], placements[0], 0)
+            firsts, pairs = placements[0, :found], group.pairs[count : count + COMMON_SEED]
+            if second_seed == NO_SEED:
+                for number in range(found):
+                    pairs[number, 0], pairs[number, 1] = firsts[number], ABSENT
+                count += found
+            else:
+                found = add_placements(index, second_seed, reads.lengths[row + 2], placements[1], 0)
+                count += join_mates(reads, row, firsts, placements[1, :found], pairs)
+        for pair in range(begin, count):
+            for mate in range(1 if second_seed == NO_SEED else 2):
+                transcript, start, _ = placed(group.pairs[pair, mate])
+                start += reference.starts[transcript]
+                prefetch(reference.bits, start >> 2)
+                prefetch(reference.bits, (start + reads.lengths[row + 2 * mate]) >> 2)
+        group.pair_offsets[fragment + 1] = count
+
+
+@helper
+def _score_group(
+    index: SeedIndex, genes: Ints, group: _Group, search: Search, sizes: Ints, out: Hits, used: int
+) -> int:
+    reads, reference = group.reads, index.sequences
+    for fragment in range(len(sizes)):
+        row, hits = 4 * fragment, out.hits[used : used + MAX_PLACEMENTS]
+        pairs = group.pairs[group.pair_offsets[fragment] : group.pair_offsets[fragment + 1]]
+        for number in range(len(pairs)):
+            first, second = pairs[number, 0], pairs[number, 1]
+            if second == ABSENT:
+                cost = _mate_cost(reads, row, reference, first, reads.lengths[row])
+            else:
+                length = fragment_length(reads, row, first, second)
+                cost = _mate_cost(reads, row, reference, first, length)
+                cost += _mate_cost(reads, row + 2, reference, second, length)
+            hits[number] = make_hit(reads, row, reference, first, second, cost)
+        size, best = keep_best(hits[: len(pairs)])
+        bases = known_bases(reads, row) + known_bases(reads, row + 2)
+        if size == 0 or best > MISMATCH * (bases // _BASES_PER_EASY_MISMATCH):
+            size = search_fragment(index, genes, reads, row, search, hits)
+        sizes[fragment] = size
+        used += max(size, 0)
+    return used
+
+
+@inline
+def _mate_cost(reads: Packed, row: int, reference: Packed, placement: int, fragment: int) -> int:
+    """Bases past the fragment's end are adapter, whatever they spell."""
+    transcript, start, reverse = placed(placement)
+    length = reads.lengths[row]
+    begin, end = (max(length - fragment, 0), length) if reverse else (0, min(length, fragment))
+    return ungapped_cost(reads, row + reverse, begin, end, reference, transcript, start)

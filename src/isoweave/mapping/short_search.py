@@ -1,0 +1,180 @@
+"""The thorough search, for fragments that one seed a mate and no gaps could not place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.formats.fastq import MAX_READ_LENGTH
+from isoweave.mapping.packed import Packed
+from isoweave.mapping.placements import (
+    ABSENT,
+    MAX_PLACEMENTS,
+    NOTE,
+    add_placements,
+    join_mates,
+    keep_best,
+    make_hit,
+    placed,
+)
+from isoweave.mapping.seeds import WINDOW, SeedIndex, bucket_of, find_seeds, prefetch_bucket
+from isoweave.mapping.short_alignment import MISMATCH, Cursor, gapped_cost
+from isoweave.mapping.short_packing import known_bases, trim_adapter
+from isoweave.model.arrays import Ints
+from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply
+from isoweave.runtime.jit import helper, inline
+
+TOO_SHORT, NO_MATCH, REPETITIVE, DISCORDANT = -1, -2, -3, -4
+"""Why a fragment has no hits; each stands in for their number."""
+
+MAX_ERROR_RATE = 0.12
+COMMON_SEED = 256
+"""A seed with more occurrences is used only when rarer ones find nothing."""
+
+_SEEN_BITS = 8
+
+
+class Search(NamedTuple):
+    """One thread's scratch space."""
+
+    ranks: Ints
+    seeds: Ints
+    seen: Ints
+    placements: Ints
+    pairs: Ints
+
+
+def new_search() -> Search:
+    return Search(
+        ranks=np.empty((2, MAX_READ_LENGTH + WINDOW), np.int32),
+        seeds=np.empty(MAX_READ_LENGTH, np.int64),
+        seen=np.empty(1 << _SEEN_BITS, np.int64),
+        placements=np.empty((2, MAX_PLACEMENTS), np.int64),
+        pairs=np.empty((MAX_PLACEMENTS, 2), np.int64),
+    )
+
+
+@helper
+def search_fragment(
+    index: SeedIndex, genes: Ints, reads: Packed, row: int, search: Search, hits: Ints
+) -> int:
+    """Write a fragment's hits in transcript order; return their number, or why there are none."""
+    found_first = _align_mate(index, reads, row, search, search.placements[0])
+    found_second = _align_mate(index, reads, row + 2, search, search.placements[1])
+    if found_first < 0 and found_second < 0:
+        return min(found_first, found_second)
+    firsts = search.placements[0, : max(found_first, 0)]
+    seconds = search.placements[1, : max(found_second, 0)]
+    count = join_mates(reads, row, firsts, seconds, search.pairs)
+    for number in range(count):
+        first, second = search.pairs[number, 0], search.pairs[number, 1]
+        cost = (first & NOTE) + (second & NOTE)
+        hits[number] = make_hit(reads, row, index.sequences, first, second, cost)
+    if count == 0:
+        use_first, use_second = _usable_mates(genes, firsts, seconds)
+        if not (use_first or use_second):
+            return DISCORDANT
+        for first in firsts[: len(firsts) * use_first]:
+            hits[count] = make_hit(reads, row, index.sequences, first, ABSENT, first & NOTE)
+            count += 1
+        for second in seconds[: min(len(seconds) * use_second, len(hits) - count)]:
+            hits[count] = make_hit(reads, row, index.sequences, ABSENT, second, second & NOTE)
+            count += 1
+        _sort(hits[:count])
+    return keep_best(hits[:count])[0]
+
+
+@inline
+def _usable_mates(genes: Ints, firsts: Ints, seconds: Ints) -> tuple[bool, bool]:
+    """Which mates to trust when they do not pair: a clearly better one, or both in one gene."""
+    if len(firsts) == 0 or len(seconds) == 0:
+        return len(firsts) > 0, len(seconds) > 0
+    first, second = _cheapest(firsts), _cheapest(seconds)
+    lead = (second & NOTE) - (first & NOTE)
+    if abs(lead) > 2 * MISMATCH:
+        return lead > 0, lead < 0
+    same_gene = genes[placed(first)[0]] == genes[placed(second)[0]]
+    return same_gene, same_gene
+
+
+@inline
+def _cheapest(placements: Ints) -> int:
+    best: int = placements[0]
+    for placement in placements:
+        if placement & NOTE < best & NOTE:
+            best = placement
+    return best
+
+
+@helper
+def _align_mate(index: SeedIndex, reads: Packed, row: int, search: Search, out: Ints) -> int:
+    """Write a mate's aligned placements in order; return their number, or why there are none."""
+    trim_adapter(reads, row)
+    known = known_bases(reads, row)
+    if known < WINDOW:
+        return TOO_SHORT
+    seeds = search.seeds[: find_seeds(reads, row, search.ranks, search.seeds)]
+    for seed in seeds:
+        prefetch_bucket(index, seed)
+    for seed in seeds:
+        prefetch(index.occurrences, bucket_of(index, seed)[0])
+    search.seen[:] = ABSENT
+    count, common_seed, fewest = 0, ABSENT, 1 << 32
+    for seed in seeds:
+        begin, end = bucket_of(index, seed)
+        if end - begin <= COMMON_SEED:
+            added = add_placements(index, seed, reads.lengths[row], out, count)
+            count = _drop_seen(search.seen, out, count, added)
+        elif end - begin < fewest:
+            common_seed, fewest = seed, end - begin
+    budget = int(MAX_ERROR_RATE * MISMATCH * known)
+    count = _align_placements(reads, row, index.sequences, out[:count], budget)
+    if count == 0 and common_seed != ABSENT:
+        if fewest > MAX_PLACEMENTS:
+            return REPETITIVE
+        count = add_placements(index, common_seed, reads.lengths[row], out, 0)
+        count = _align_placements(reads, row, index.sequences, out[:count], budget)
+    return count if count else NO_MATCH
+
+
+@inline
+def _drop_seen(seen: Ints, placements: Ints, old: int, new: int) -> int:
+    """Most seeds repeat the placements of the last. A few repeats slip through, harmlessly."""
+    for placement in placements[old:new]:
+        place = placement | NOTE
+        slot = shift_right(wrapping_multiply(place, 0x2545F4914F6CDD1D), 64 - _SEEN_BITS)
+        placements[old] = placement
+        old += seen[slot] != place
+        seen[slot] = place
+    return old
+
+
+@helper
+def _align_placements(
+    reads: Packed, row: int, reference: Packed, placements: Ints, budget: int
+) -> int:
+    """Keep those within the budget, in order, each with its cost as its note."""
+    for placement in placements:
+        transcript, start, _ = placed(placement)
+        prefetch(reference.bits, (reference.starts[transcript] + start) >> 2)
+    kept = 0
+    for placement in placements:
+        transcript, start, reverse = placed(placement)
+        on_read = placement & NOTE
+        anchor = Cursor(row + reverse, transcript, on_read, start + on_read, 1)
+        cost = gapped_cost(reads, reference, anchor, budget)
+        placements[kept] = placement & ~NOTE | cost & NOTE
+        kept += cost <= budget
+    _sort(placements[:kept])
+    return kept
+
+
+@helper
+def _sort(values: Ints) -> None:
+    """Shell sort: in place, and quick on the short, nearly sorted lists seen here."""
+    for gap in (301, 132, 57, 23, 10, 4, 1):
+        for position in range(gap, len(values)):
+            value = values[position]
+            while position >= gap and values[position - gap] > value:
+                values[position] = values[position - gap]
+                position -= gap
+            values[position] = value
