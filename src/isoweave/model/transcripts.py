@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from isoweave.model.annotation import Structures
 from isoweave.model.arrays import Floats, Ints
 from isoweave.model.dna import Sequences
@@ -31,3 +33,9 @@ class Reference:
     notes: dict[str, Any]
     """What was skipped, renamed or inferred while reading, for `summary.json`."""
     warnings: list[str]
+
+
+def gene_numbers(transcripts: Transcripts) -> Ints:
+    """Each transcript's gene, numbered in order of first appearance."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(gene, len(numbers)) for gene in transcripts.gene_ids])
