@@ -1,0 +1,1 @@
+"""Samples whose truth is known: genomes, abundances, short reads and long reads."""
