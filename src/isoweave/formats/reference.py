@@ -1,0 +1,283 @@
+"""The reference transcripts, from their FASTA or cut from a genome."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isoweave.formats.fasta import read_fasta
+from isoweave.formats.gtf import annotation_warnings, read_annotation
+from isoweave.formats.gtf_rows import ID_PREFIX
+from isoweave.formats.inputs import PathLike, size_on_disk
+from isoweave.model.annotation import Annotation, Structures
+from isoweave.model.arrays import Bytes, Floats, Ints, offsets_of, take_rows
+from isoweave.model.dna import UNKNOWN, Sequences, reverse_complement
+from isoweave.model.names import alias_contigs, contig_key, examples, match_ids
+from isoweave.model.transcripts import Reference, Transcripts
+from isoweave.runtime.errors import InputError, UsageError
+from isoweave.runtime.progress import Advance, Progress, silent
+
+LONGEST_TRANSCRIPT = 500_000
+"""Anything longer is taken for a chromosome. The longest in GENCODE has about 350,000 bases."""
+
+_CHROMOSOME_HEADER = re.compile(r"chr(?:\d+|[IVXY]+)(?:\s|$)|\S+ dna(?:_[sr]m)?:")
+_GENCODE_HEADER = re.compile(r"ENS\w*T\w+[^|]*\|ENS\w*G\w|(?:[^|]*\|){6}\d+\|.*\|$")
+_CIRCULAR = re.compile(r"(?i)topology=circular|circular=true")
+_HEADER_GENE = re.compile(r"\sgene[:=](\S+)")
+_HEADER_BIOTYPE = re.compile(r"\stranscript_biotype:(\S+)")
+
+
+class _Label(NamedTuple):
+    id: str
+    gene: str
+    biotype: str
+    parent: str
+
+
+class _Found(NamedTuple):
+    labels: list[_Label]
+    sequences: list[Bytes]
+    structures: Structures | None
+
+
+class _Report(NamedTuple):
+    notes: dict[str, Any]
+    warnings: list[str]
+
+    def warn(self, note: str, names: list[str], what: str) -> None:
+        self.notes[note] = names
+        if names:
+            self.warnings.append(f"{len(names):,} {what} ({examples(names)})")
+
+
+def read_reference(
+    *,
+    transcripts: PathLike | None,
+    genome: PathLike | None,
+    annotation: PathLike | None,
+    progress: Progress = silent,
+) -> Reference:
+    """Read `transcripts`, with or without `annotation`, or else `genome` with `annotation`."""
+    fasta = transcripts if genome is None else genome
+    if fasta is None or (transcripts is not None and genome is not None):
+        raise UsageError("give either --transcripts, or --genome with --annotation")
+    if genome is not None and annotation is None:
+        raise UsageError("--genome needs --annotation, which says where the transcripts lie")
+
+    report = _Report({}, [])
+    models = None
+    if annotation is not None:
+        advance = progress("Reading the annotation", size_on_disk(annotation))
+        models, report.notes["annotation"] = read_annotation(annotation, advance)
+        report.warnings.extend(annotation_warnings(annotation, report.notes["annotation"]))
+    advance = progress("Reading the sequences", size_on_disk(fasta))
+    if models is None:
+        found = _from_transcripts(fasta, advance)
+    elif genome is None:
+        found = _annotated(_from_transcripts(fasta, advance), models, fasta, annotation, report)
+    else:
+        found = _from_genome(genome, advance, models, annotation, report)
+
+    ids, genes, biotypes, parents = map(list, zip(*found.labels, strict=True))
+    lengths = np.array([len(sequence) for sequence in found.sequences], np.int64)
+    sequences = Sequences(offsets_of(lengths), np.concatenate(found.sequences))
+    groups = _identical(found.sequences)
+    found.sequences.clear()
+    report.notes["identical_sequences"] = [[ids[row] for row in group] for group in groups]
+    table = Transcripts(ids, genes, parents, biotypes, lengths, _gc(sequences), found.structures)
+    return Reference(table, sequences, report.notes, report.warnings)
+
+
+def _from_transcripts(path: PathLike, advance: Advance) -> _Found:
+    labels: dict[str, _Label] = {}
+    sequences = []
+    for number, (header, bases) in enumerate(read_fasta(path, advance), 1):
+        label = _label(header)
+        record = f"{path}: record {number} ({label.id})"
+        if len(bases) > LONGEST_TRANSCRIPT or _CHROMOSOME_HEADER.match(header):
+            raise InputError(
+                f"{record} is a chromosome of {len(bases):,} bases, not a transcript; "
+                "give a genome with --genome and --annotation"
+            )
+        if label.id in labels:
+            raise InputError(f"{record} repeats an earlier name; give each transcript its own")
+        if not len(bases):
+            raise InputError(f"{record} has no sequence; remove it, or copy the file again")
+        labels[label.id] = label
+        sequences.append(bases)
+    return _Found(list(labels.values()), sequences, None)
+
+
+def _label(header: str) -> _Label:
+    name = header.split(maxsplit=1)[0]
+    if "|" in name and _GENCODE_HEADER.match(name):
+        fields = name.split("|")
+        # In GENCODE's file of coding transcripts, the eighth field is a region such as CDS:1-9.
+        biotype = fields[7] if len(fields) > 7 and ":" not in fields[7] else ""
+        return _Label(fields[0], fields[1], biotype, fields[0])
+    gene, kind = _HEADER_GENE.search(header), _HEADER_BIOTYPE.search(header)
+    return _Label(name, gene[1] if gene else name, kind[1] if kind else "", name)
+
+
+def _annotated(
+    found: _Found, models: Annotation, fasta: PathLike, gtf: PathLike | None, report: _Report
+) -> _Found:
+    ids = [label.id for label in found.labels]
+    rows = match_ids(ids, models.transcript_ids)
+    if (rows < 0).any():
+        # gffread keeps GFF3's prefixes in the FASTA that it writes.
+        bare = match_ids([re.sub(ID_PREFIX, "", name) for name in ids], models.transcript_ids)
+        rows = np.where((rows < 0) & ~np.isin(bare, rows), bare, rows)
+    missing = [ids[row] for row in np.flatnonzero(rows < 0)]
+    if 2 * len(missing) > len(ids):
+        if set(ids) & set(models.structures.chroms):
+            raise InputError(f"{fasta}: holds the contigs of {gtf}; give it with --genome")
+        raise InputError(
+            f"{fasta}: {len(missing):,} of {len(ids):,} transcripts ({examples(missing)}) are not "
+            f"in {gtf} (which has {examples(models.transcript_ids)}); use files of one release"
+        )
+    report.warn("not_in_annotation", missing, f"transcript(s) of {fasta} are not in {gtf}")
+
+    lengths = np.array([len(sequence) for sequence in found.sequences])
+    misfit = (rows >= 0) & (_exon_totals(models.structures)[rows] != lengths)
+    report.warn(
+        "length_differs_from_annotation",
+        [ids[row] for row in np.flatnonzero(misfit)],
+        f"transcript(s) are kept without exon structure: their length in {gtf} is another",
+    )
+    pairs = list(zip(found.labels, rows.tolist(), strict=True))
+    # Parents are named as the FASTA names them, so that they can be looked up among the IDs.
+    fasta_name = {models.transcript_ids[row]: label.id for label, row in pairs if row >= 0}
+    report.notes["matched_by_other_spelling"] = sum(a != b for a, b in fasta_name.items())
+    report.notes["annotated_without_sequence"] = len(models.transcript_ids) - len(fasta_name)
+    labels = [
+        label
+        if row < 0
+        else _Label(
+            label.id,
+            models.gene_ids[row],
+            models.biotypes[row] or label.biotype,
+            fasta_name.get(models.parent_ids[row], models.parent_ids[row]),
+        )
+        for label, row in pairs
+    ]
+    return _Found(labels, found.sequences, _take(models.structures, np.where(misfit, -1, rows)))
+
+
+def _from_genome(
+    genome: PathLike, advance: Advance, models: Annotation, gtf: PathLike | None, report: _Report
+) -> _Found:
+    structures = models.structures
+    rows_by_key = defaultdict(list)
+    for row, chrom in enumerate(structures.chroms):
+        rows_by_key[contig_key(chrom)].append(row)
+
+    # Which spelling is meant is known only at the genome's end, so every candidate is cut.
+    sizes: dict[str, int] = {}
+    cut: dict[tuple[str, int], Bytes | None] = {}
+    declared = {contig_key(name) for name in report.notes["annotation"]["circular_contigs"]}
+    for header, bases in read_fasta(genome, advance):
+        name = header.split(maxsplit=1)[0]
+        if name in sizes:
+            raise InputError(f"{genome}: two contigs are named {name}; give each its own name")
+        sizes[name], key = len(bases), contig_key(name)
+        is_circular = key in declared or key == "mt" or bool(_CIRCULAR.search(header))
+        for row in rows_by_key.get(key, ()):
+            cut[name, row] = _splice(bases, structures, row, is_circular)
+
+    aliases = _contig_aliases(structures.chroms, sizes, genome, gtf, report)
+    rows = [row for row, chrom in enumerate(structures.chroms) if chrom in aliases]
+    sequences = []
+    for row in rows:
+        contig = aliases[structures.chroms[row]]
+        if (sequence := cut[contig, row]) is None:
+            raise InputError(
+                f"{gtf}: {models.transcript_ids[row]} ends at "
+                f"{structures.exon_ends[structures.exon_offsets[row + 1] - 1]:,}, but {contig} of "
+                f"{genome} has {sizes[contig]:,} bases; use the assembly that was annotated"
+            )
+        sequences.append(sequence)
+    columns = models.transcript_ids, models.gene_ids, models.biotypes, models.parent_ids
+    labels = [_Label(*(column[row] for column in columns)) for row in rows]
+    return _Found(labels, sequences, _take(structures, np.array(rows)))
+
+
+def _contig_aliases(
+    chroms: list[str],
+    contigs: Iterable[str],
+    genome: PathLike,
+    gtf: PathLike | None,
+    report: _Report,
+) -> dict[str, str]:
+    transcripts_on = Counter(chroms)
+    aliases = alias_contigs(transcripts_on, contigs)
+    absent = [chrom for chrom in transcripts_on if chrom not in aliases]
+    keys = {contig_key(contig) for contig in contigs}
+    if ambiguous := [chrom for chrom in absent if contig_key(chrom) in keys]:
+        raise InputError(
+            f"{gtf}: contig {ambiguous[0]} is not in {genome}, and its other spellings are "
+            "ambiguous; name the contigs alike in both files"
+        )
+    skipped = sum(transcripts_on[chrom] for chrom in absent)
+    if 2 * skipped > len(chroms):
+        raise InputError(
+            f"{gtf}: {skipped:,} of {len(chroms):,} transcripts lie on contigs ({examples(absent)})"
+            f" that are not in {genome} (which has {examples(contigs)}); use matching files"
+        )
+    report.notes["transcripts_on_absent_contigs"] = skipped
+    what = f"contig(s) are not in {genome}, so their {skipped:,} transcript(s) are skipped"
+    report.warn("absent_contigs", absent, what)
+    report.notes["contig_aliases"] = {ours: name for ours, name in aliases.items() if ours != name}
+    return aliases
+
+
+def _splice(contig: Bytes, structures: Structures, row: int, is_circular: bool) -> Bytes | None:
+    """A transcript's sequence, or None if it does not fit on the contig."""
+    span = slice(*structures.exon_offsets[row : row + 2])
+    starts, ends = structures.exon_starts[span].tolist(), structures.exon_ends[span].tolist()
+    if ends[-1] > len(contig):
+        if not is_circular or starts[0] >= len(contig) or ends[-1] > 2 * len(contig):
+            return None
+        contig = np.tile(contig, 2)
+    bases = np.concatenate([contig[start:end] for start, end in zip(starts, ends, strict=True)])
+    return reverse_complement(bases) if structures.strands[row] < 0 else bases
+
+
+def _exon_totals(structures: Structures) -> Ints:
+    running = offsets_of(structures.exon_ends - structures.exon_starts)
+    return np.diff(running[structures.exon_offsets])
+
+
+def _take(structures: Structures, rows: Ints) -> Structures:
+    """The given rows; -1 gives a row with no place."""
+    placed = rows >= 0
+    _, exons = take_rows(structures.exon_offsets, rows[placed])
+    return Structures(
+        chroms=[structures.chroms[row] if row >= 0 else "" for row in rows.tolist()],
+        strands=structures.strands[rows] * placed,
+        exon_offsets=offsets_of(np.diff(structures.exon_offsets)[rows] * placed),
+        exon_starts=structures.exon_starts[exons],
+        exon_ends=structures.exon_ends[exons],
+        cds_starts=np.where(placed, structures.cds_starts[rows], -1),
+        cds_ends=np.where(placed, structures.cds_ends[rows], -1),
+    )
+
+
+def _identical(sequences: list[Bytes]) -> list[list[int]]:
+    rows_of_sequence = defaultdict(list)
+    for row, sequence in enumerate(sequences):
+        rows_of_sequence[sequence.tobytes()].append(row)
+    return [rows for rows in rows_of_sequence.values() if len(rows) > 1]
+
+
+def _gc(sequences: Sequences) -> Floats:
+    def counts(flags: Any) -> Ints:
+        spans = pairwise(sequences.offsets.tolist())
+        return np.array([np.count_nonzero(flags[start:end]) for start, end in spans])
+
+    known = counts(sequences.bases < UNKNOWN)
+    strong = counts(sequences.bases < 3) - counts(sequences.bases == 0)
+    return np.divide(strong, known, out=np.full(len(known), 0.5), where=known > 0)
