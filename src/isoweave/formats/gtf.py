@@ -18,6 +18,8 @@ from isoweave.runtime.progress import Advance, ignore
 
 _IS_EXON = col("kind") == "exon"
 _IS_OWN_ROW = col("kind") == "transcript"
+_UNKNOWN_STRAND = 2
+_STRANDS = {"+": 1, "-": -1, "?": _UNKNOWN_STRAND}
 _WARNINGS = {
     "skipped_trans_spliced": "skipped as trans-spliced or of strand '?'",
     "skipped_overlapping_exons": "skipped because their exons overlap",
@@ -39,18 +41,31 @@ def read_annotation(path: PathLike, advance: Advance = ignore) -> tuple[Annotati
         .with_row_index("id")
     )
     parts = rows.parts.join(details.select("key", "id"), on="key").drop("key")
+    # Millions of rows group much faster by numbers than by text.
+    chroms, genes = (parts[name].drop_nulls().unique().sort() for name in ("chrom", "gene"))
+    parts = parts.with_columns(
+        col("chrom").cast(pl.Enum(chroms)).to_physical().cast(pl.Int32),
+        col("gene").cast(pl.Enum(genes)).to_physical().cast(pl.Int32),
+        col("strand").replace_strict(_STRANDS, default=0, return_dtype=pl.Int8),
+    )
     parts = _with_loci(parts.unique(["id", "kind", "chrom", "strand", "start", "end"]))
     exons = _exons(parts)
     is_coding = col("kind") == "coding"
     models = (
         parts.group_by("id", "locus")
         .agg(
-            col("chrom", "strand").filter(~_IS_OWN_ROW).first(),
+            col("chrom").first(),
+            strand=pl.when(~_IS_OWN_ROW).then(col("strand")).max(),
             own_gene=col("gene").min(),
-            unknown_strand=(col("strand") == "?").any(),
+            unknown_strand=(col("strand") == _UNKNOWN_STRAND).any(),
             has_exon_rows=_IS_EXON.any(),
-            cds_start=col("start").filter(is_coding).min().fill_null(-1),
-            cds_end=col("end").filter(is_coding).max().fill_null(-1),
+            cds_start=pl.when(is_coding).then("start").min(),
+            cds_end=pl.when(is_coding).then("end").max(),
+        )
+        .with_columns(
+            col("cds_start", "cds_end").fill_null(-1),
+            chrom=pl.lit(chroms).gather(col("chrom")),
+            own_gene=pl.lit(genes).gather(col("own_gene")),
         )
         .join(exons, on=["id", "locus"], how="left")
         .join(details, on="id")
@@ -75,7 +90,7 @@ def read_annotation(path: PathLike, advance: Advance = ignore) -> tuple[Annotati
         "transcripts": len(ids),
         "built_from_cds": models.filter(~col("has_exon_rows"))["name"].to_list(),
         "renamed": renamed,
-        "without_strand": int((models["strand"] == ".").sum()),
+        "without_strand": int((models["strand"] == 0).sum()),
         "circular_contigs": rows.circular_contigs,
     }
     return _annotation(models), notes
@@ -92,15 +107,18 @@ def annotation_warnings(path: PathLike, notes: Mapping[str, Any]) -> list[str]:
 
 def _with_loci(parts: pl.DataFrame) -> pl.DataFrame:
     """Numbers the loci that share an ID, from 0; a trans-spliced transcript's is -1."""
-    numbers = col("number").drop_nulls()
-    doubtful = parts.group_by("id").agg(
-        doubt=(col("chrom").n_unique() > 1)
-        | (col("strand").filter(~_IS_OWN_ROW).n_unique() > 1)
-        | (col("gene").drop_nulls().n_unique() > 1)
-        | (_IS_OWN_ROW.sum() > 1)
-        | ((numbers.n_unique() < numbers.len()) & ~_IS_OWN_ROW.any())
+    varying = [col("chrom"), col("gene"), pl.when(~_IS_OWN_ROW).then("strand")]
+    numbered = parts.drop_nulls("number").select("id", "number")
+    renumbered = col("id").is_in(numbered.filter(numbered.is_duplicated())["id"].implode())
+    doubtful = (
+        parts.group_by("id")
+        .agg(
+            varies=pl.any_horizontal(value.min() != value.max() for value in varying),
+            own_rows=_IS_OWN_ROW.sum(),
+        )
+        .filter(col("varies") | (col("own_rows") > 1) | (renumbered & (col("own_rows") == 0)))
     )
-    in_doubt = col("id").is_in(doubtful.filter("doubt")["id"].implode())
+    in_doubt = col("id").is_in(doubtful["id"].implode())
     several = parts.filter(in_doubt).sort("id", "chrom", "start", "kind", "end", "strand")
     loci = [
         locus
@@ -126,12 +144,12 @@ def _loci(rows: list[dict[str, Any]]) -> list[int]:
     if len(places) > 1 and own_rows < 2 and (numbered_as_one or declared_as_one):
         return [-1] * len(rows)
 
-    by_gene = all(row["gene"] for row in rows)
+    by_gene = all(row["gene"] is not None for row in rows)
     fresh = count()
-    current: dict[tuple[str, ...], tuple[int, set[int]]] = {}
+    current: dict[tuple[int, ...], tuple[int, set[int]]] = {}
     loci = []
     for row in rows:
-        place = (row["chrom"], row["strand"], row["gene"] if by_gene else "")
+        place = (row["chrom"], row["strand"], row["gene"] if by_gene else 0)
         if (
             place not in current
             or row["kind"] == "transcript"
@@ -184,7 +202,6 @@ def _distinct(names: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def _annotation(models: pl.DataFrame) -> Annotation:
-    strands = models["strand"].replace_strict({"+": 1, "-": -1, ".": 0}, return_dtype=pl.Int8)
     return Annotation(
         transcript_ids=models["name"].to_list(),
         gene_ids=models["gene"].to_list(),
@@ -193,7 +210,7 @@ def _annotation(models: pl.DataFrame) -> Annotation:
         parent_ids=models["parent"].fill_null(models["name"]).to_list(),
         structures=Structures(
             chroms=models["chrom"].to_list(),
-            strands=strands.to_numpy(writable=True),
+            strands=models["strand"].to_numpy(writable=True),
             exon_offsets=offsets_of(models["start"].list.len().to_numpy()),
             exon_starts=models["start"].explode().to_numpy(writable=True),
             exon_ends=models["end"].explode().to_numpy(writable=True),

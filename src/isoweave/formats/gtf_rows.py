@@ -18,6 +18,7 @@ ID_PREFIX = r"^(?:transcript:|gene:|rna-|gene-)"
 _BLOCK_BYTES = 1 << 25
 _COLUMNS = ["chrom", "source", "type", "start", "end", "score", "strand", "phase", "attributes"]
 _KINDS = pl.Enum(["transcript", "exon", "coding", "untranslated"])
+_OWN_ROW = pl.lit("transcript", _KINDS)
 _KIND_OF_TYPE = {
     **dict.fromkeys(["exon", "pseudogenic_exon", "noncoding_exon"], "exon"),
     **dict.fromkeys(["cds", "start_codon", "stop_codon"], "coding"),
@@ -115,31 +116,34 @@ def _refuse_any(rows: pl.DataFrame, is_faulty: pl.Expr, path: PathLike, cause: s
 
 def _gtf_value(*keys: str) -> pl.Expr:
     """The value of the first of `keys` that a row has. Quoted values may hold anything."""
-    values = []
-    for key in keys:
-        text = col("attributes")
-        quoted = text.str.extract(rf'(?-u:\b){key} +"([^"]*)"')
-        bare = rf'^(?:(?:[^"]|"[^"]*")*?;)? *{key} +([^";\s]+)'
-        values += [quoted, pl.when(quoted.is_null()).then(text).str.extract(bare)]
-    return pl.coalesce(values)
 
+    def search(texts: pl.Series) -> pl.Series:
+        values = pl.repeat(None, len(texts), dtype=pl.String, eager=True)
+        for key in keys:
+            quoted = rf'(?-u:\b){key} +"([^"]*)"'
+            bare = rf'^(?:(?:[^"]|"[^"]*")*?;)? *{key} +([^";\s]+)'
+            mentions = texts.str.contains(f"{key} ", literal=True)
+            for pattern in (quoted, bare):
+                if (pending := mentions & values.is_null()).any():
+                    values = values.fill_null(texts.set(~pending, None).str.extract(pattern))
+        return values
 
-def _filled(text: pl.Expr) -> pl.Expr:
-    return pl.when(text != "").then(text)
+    return col("attributes").map_batches(search, pl.String)
 
 
 def _gtf_block(block: pl.DataFrame, path: PathLike) -> tuple[pl.DataFrame, pl.DataFrame]:
     is_transcript = col("type").str.contains(_TRANSCRIPT_TYPE)
     rows = (
         block.lazy()
-        .with_columns(col("kind").fill_null(pl.when(is_transcript).then(pl.lit("transcript"))))
+        .with_columns(col("kind").fill_null(pl.when(is_transcript).then(_OWN_ROW)))
         .filter(col("kind").is_not_null() | (col("type") == "gene"))
-        .with_columns(key=_gtf_value("transcript_id"), gene=_filled(_gtf_value("gene_id")))
+        .with_columns(key=_gtf_value("transcript_id"), gene=_gtf_value("gene_id"))
         .with_columns(
+            gene=col("gene").replace("", None),
             # RefSeq leaves the ID empty where a gene has no transcript record.
             key=pl.when(col("type") != "gene").then(
                 pl.when(col("key") == "").then("gene").otherwise("key")
-            )
+            ),
         )
         .collect()
     )
@@ -167,7 +171,7 @@ def _gtf_block(block: pl.DataFrame, path: PathLike) -> tuple[pl.DataFrame, pl.Da
             biotype=pl.coalesce(
                 _gtf_value(*_BIOTYPE_KEYS[:3]), old_biotype, _gtf_value(*_BIOTYPE_KEYS[3:])
             ),
-            parent=_filled(_gtf_value("parent_transcript_id")),
+            parent=_gtf_value("parent_transcript_id").replace("", None),
             trans_spliced=_TRANS_SPLICED,
         )
         .collect()
@@ -232,7 +236,7 @@ def _link_gff3(parts: pl.DataFrame, features: pl.DataFrame) -> Rows:
     """A transcript is whatever exons name as their parent, or an RNA with nothing below it."""
     has_parts = col("key").is_in(parts["key"].unique().implode())
     is_leaf = ~has_parts & ~col("key").is_in(features["above"].drop_nulls().implode())
-    own_rows = features.filter(has_parts).with_columns(kind=pl.lit("transcript", _KINDS))
+    own_rows = features.filter(has_parts).with_columns(kind=_OWN_ROW)
     leaves = features.filter(is_leaf & col("type").str.contains(_TRANSCRIPT_TYPE))
     leaves = leaves.with_columns(kind=pl.lit("exon", _KINDS))
     parts = pl.concat(rows.select("key", *_PLACE) for rows in (parts, own_rows, leaves))

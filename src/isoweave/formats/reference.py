@@ -280,4 +280,4 @@ def _gc(sequences: Sequences) -> Floats:
 
     known = counts(sequences.bases < UNKNOWN)
     strong = counts(sequences.bases < 3) - counts(sequences.bases == 0)
-    return np.divide(strong, known, out=np.full(len(known), 0.5), where=known > 0)
+    return np.where(known > 0, strong / np.maximum(known, 1), 0.5)
