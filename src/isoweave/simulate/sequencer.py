@@ -44,7 +44,8 @@ def quality_pool(best: int, spread: float, mean_run: float, longest_read: int) -
     random = np.random.default_rng(0)
     size = _QUALITY_POOL + longest_read
     drawn = np.maximum(best - random.exponential(spread, size).astype(np.int64), 3)
-    return (drawn[np.cumsum(random.random(size) < 1 / mean_run) - 1] + _PHRED_ZERO).astype(np.uint8)
+    runs = np.cumsum(random.random(size) < 1 / mean_run) - 1
+    return np.asarray(drawn[runs] + _PHRED_ZERO, np.uint8)
 
 
 @inline
