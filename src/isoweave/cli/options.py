@@ -11,3 +11,7 @@ Threads = Annotated[
 ]
 Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random numbers.")]
+
+Transcripts = Annotated[Path | None, Option(metavar="FASTA", help="Transcript sequences.")]
+Genome = Annotated[Path | None, Option(metavar="FASTA", help="Genome sequence.")]
+Annotation = Annotated[Path | None, Option(metavar="GTF", help="Annotation, as GTF or GFF3.")]

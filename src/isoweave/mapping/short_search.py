@@ -17,7 +17,7 @@ from isoweave.mapping.placements import (
     placed,
 )
 from isoweave.mapping.seeds import WINDOW, SeedIndex, bucket_of, find_seeds, prefetch_bucket
-from isoweave.mapping.short_alignment import MISMATCH, Cursor, gapped_cost
+from isoweave.mapping.short_alignment import MAX_GAP, MISMATCH, Cursor, gapped_cost
 from isoweave.mapping.short_packing import known_bases, trim_adapter
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply
@@ -30,7 +30,7 @@ MAX_ERROR_RATE = 0.12
 COMMON_SEED = 256
 """A seed with more occurrences is used only when rarer ones find nothing."""
 
-_SEEN_BITS = 8
+_SEEN_BITS = 9
 
 
 class Search(NamedTuple):
@@ -138,7 +138,7 @@ def _align_mate(index: SeedIndex, reads: Packed, row: int, search: Search, out: 
 
 @inline
 def _drop_seen(seen: Ints, placements: Ints, old: int, new: int) -> int:
-    """Most seeds repeat the placements of the last. A few repeats slip through, harmlessly."""
+    """Most seeds repeat the placements of the last. A few repeats slip through, to be merged."""
     for placement in placements[old:new]:
         place = placement | NOTE
         slot = shift_right(wrapping_multiply(place, 0x2545F4914F6CDD1D), 64 - _SEEN_BITS)
@@ -165,6 +165,23 @@ def _align_placements(
         placements[kept] = placement & ~NOTE | cost & NOTE
         kept += cost <= budget
     _sort(placements[:kept])
+    return _merge_neighbours(placements[:kept])
+
+
+@inline
+def _merge_neighbours(placements: Ints) -> int:
+    """Seeds on either side of a gap lead to one alignment, which must not count twice."""
+    kept = 0
+    for placement in placements:
+        if kept:
+            last = placements[kept - 1]
+            if (placement >> 12) - (last >> 12) <= MAX_GAP and placed(placement)[2] == placed(last)[
+                2
+            ]:
+                placements[kept - 1] = placement if placement & NOTE < last & NOTE else last
+                continue
+        placements[kept] = placement
+        kept += 1
     return kept
 
 

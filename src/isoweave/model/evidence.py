@@ -31,6 +31,11 @@ class Evidence:
     """float32, all positive."""
     effective_lengths: Floats
 
+    @property
+    def rows(self) -> tuple[Floats, Ints, Ints, Floats]:
+        """Counts, offsets, transcripts and weights, as a kernel can take them."""
+        return self.counts, self.offsets, self.transcripts, self.weights
+
 
 def evidence_from_counts(counts: Floats) -> Evidence:
     """Long reads that were each already assigned to one transcript."""

@@ -1,0 +1,109 @@
+"""How well a long-read library captures each transcript, learned against the short reads.
+
+The log of a transcript's exposure is linear in its log length (and the square of that, since
+size selection trims both ends), its log GC share and its biotype. Counts scatter about this fit
+as a negative binomial whose dispersion is learned too.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from isoweave.abundance.libraries import Library, share_reads
+from isoweave.model.arrays import Floats
+from isoweave.model.evidence import Evidence
+from isoweave.model.transcripts import Transcripts
+
+_BIOTYPES = 6
+_ROUNDS = 3
+_NEWTON_STEPS = 6
+_RIDGE = 4.0
+_MOST_LOG_BIAS = 6.0
+_WELL_KNOWN = 0.25**2
+"""The squared relative error under which an abundance can show the scatter."""
+
+_DISPERSIONS = np.geomspace(1e-3, 30, 46)
+_USUAL_DISPERSION = 0.3
+
+
+@dataclass(frozen=True)
+class Capture:
+    library: Library
+    coefficients: dict[str, float]
+
+
+def learn_capture(
+    evidence: Evidence, transcripts: Transcripts, mean: Floats, variance: Floats | None
+) -> Capture:
+    """`mean` and `variance` are of the abundances. Without a variance, counts are Poisson."""
+    names, design = _covariates(transcripts)
+    noise = np.zeros(len(mean)) if variance is None else variance / (mean + 1e-9) ** 2
+    dispersion = 0.0 if variance is None else _USUAL_DISPERSION
+    gamma = np.zeros(len(names))
+    gamma[0] = np.log(evidence.counts.sum() / mean.sum())
+    stray = np.ones(len(mean))
+    for _ in range(_ROUNDS):
+        scatter = dispersion + noise * (1 + dispersion)
+        for _ in range(_NEWTON_STEPS):
+            expected = _exposure(design, gamma) * mean
+            reads = share_reads(evidence, expected * stray)
+            stray = (1 + scatter * reads) / (1 + scatter * expected)
+            gamma += _newton_step(design, gamma, reads, expected, scatter)
+        if variance is not None:
+            known = noise < _WELL_KNOWN
+            dispersion = _learn_dispersion(reads[known], expected[known], noise[known])
+    exposure = _exposure(design, gamma)
+    relative = (exposure / np.exp(gamma[0])).astype(np.float32)
+    biased = replace(evidence, weights=evidence.weights * relative[evidence.transcripts])
+    coefficients = dict(zip(names[1:], gamma[1:].tolist(), strict=True))
+    return Capture(Library(biased, exposure, dispersion), coefficients)
+
+
+def _covariates(transcripts: Transcripts) -> tuple[list[str], Floats]:
+    def centred(values: Floats) -> Floats:
+        # Clipped, so that no bias is extrapolated to the few extreme transcripts.
+        low, middle, high = np.quantile(values, [0.001, 0.5, 0.999])
+        return np.asarray(np.clip(values, low, high) - middle)
+
+    length = centred(np.log(np.maximum(transcripts.lengths, 50.0)))
+    columns = {
+        "depth": np.ones(len(length)),
+        "log_length": length,
+        "log_length_squared": length**2,
+        "log_gc": centred(np.log(np.maximum(transcripts.gc, 0.05), dtype=np.float64)),
+    }
+    biotypes = np.array(transcripts.biotypes)
+    for name, _ in Counter(transcripts.biotypes).most_common(_BIOTYPES)[1:]:
+        columns[f"biotype:{name}"] = (biotypes == name).astype(np.float64)
+    return list(columns), np.array(list(columns.values()))
+
+
+def _exposure(design: Floats, gamma: Floats) -> Floats:
+    bias = np.clip(np.einsum("c,ct->t", gamma[1:], design[1:]), -_MOST_LOG_BIAS, _MOST_LOG_BIAS)
+    return np.asarray(np.exp(gamma[0] + bias))
+
+
+def _newton_step(
+    design: Floats, gamma: Floats, reads: Floats, expected: Floats, scatter: Floats
+) -> Floats:
+    """Fisher scoring. `einsum` sums in one order, which threaded BLAS does not."""
+    trust = 1 / (1 + scatter * expected)
+    ridge = np.append(1e-9, np.full(len(gamma) - 1, _RIDGE))
+    score = np.einsum("ct,t->c", design, trust * (reads - expected)) - ridge * gamma
+    information = np.einsum("ct,dt->cd", design * (trust * expected), design) + np.diag(ridge)
+    step: Floats = np.linalg.solve(information, score)
+    return step / max(np.abs(step).max(), 1.0)
+
+
+def _learn_dispersion(reads: Floats, expected: Floats, noise: Floats) -> float:
+    """The most probable dispersion, leaning to the usual one when there are few transcripts."""
+    from scipy.special import gammaln
+
+    def log_posterior(dispersion: float) -> float:
+        size = 1 / (dispersion + noise * (1 + dispersion))
+        terms = gammaln(reads + size) - gammaln(size) + size * np.log(size)
+        terms -= (reads + size) * np.log(size + expected)
+        return float(terms.sum() - np.log(dispersion / _USUAL_DISPERSION) ** 2 / 8)
+
+    return float(max(_DISPERSIONS, key=log_posterior))

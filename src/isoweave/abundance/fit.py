@@ -1,0 +1,155 @@
+"""From the evidence of any mix of libraries to one abundance for each transcript."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isoweave.abundance.capture import Capture, learn_capture
+from isoweave.abundance.inference import Inference, best_guess, infer, trusted_reads
+from isoweave.abundance.libraries import Library, scale_libraries
+from isoweave.abundance.mode import FLAT, LogNormal, climb, refit_log_normal
+from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
+from isoweave.abundance.uncertainty import draw_replicates, find_groups
+from isoweave.model.arrays import Floats, Ints
+from isoweave.model.choices import PriorChoice
+from isoweave.model.evidence import Evidence
+from isoweave.model.transcripts import Transcripts
+from isoweave.runtime.progress import Progress, silent
+
+_CYCLES = 2000
+_LOG_NORMAL_CYCLES = 10
+_LOG_NORMAL_ROUNDS = 40
+_EXCHANGES = 4
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    prior: PriorChoice = "learned"
+    replicates: int = 100
+    seed: int = 0
+    threads: int = 1
+    with_short_only: bool = False
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Abundances are by transcript, on the scale of the libraries' exposures."""
+
+    abundance: Floats
+    replicates: Floats
+    """By transcript and replicate."""
+    groups: Ints
+    short_only: Floats | None
+    """On request, the abundance from the short reads alone."""
+    libraries: list[Library]
+    biases: list[dict[str, float]]
+    """Each library's coefficients of capture; empty where none were learned."""
+    summary: dict[str, Any]
+
+
+def fit(
+    evidence: Sequence[Evidence],
+    transcripts: Transcripts,
+    options: FitOptions,
+    progress: Progress = silent,
+) -> Fit:
+    threads = options.threads
+    # Long reads' bias shows only against short reads, so those are fitted first.
+    leading = [library for library in evidence if library.platform == "short"] or list(evidence)
+    scaled, rough = scale_libraries(leading)
+    inference = first = infer(scaled, rough, transcripts, threads, progress("Fitting", 1))
+
+    def capture_all(mean: Floats, variance: Floats | None) -> list[Capture]:
+        short = iter(scaled)
+        return [
+            Capture(next(short), {})
+            if library.platform == leading[0].platform
+            else learn_capture(library, transcripts, mean, variance)
+            for library in evidence
+        ]
+
+    is_joint = len(leading) < len(evidence)
+    mean = first.spread(first.posterior.mean)
+    captures = capture_all(mean, first.spread(first.posterior.variance))
+    short_only = None
+    if is_joint:
+        if options.with_short_only:
+            short_only = _estimate(first, options, None)
+        libraries = [capture.library for capture in captures]
+        del first, inference
+        inference = infer(libraries, mean, transcripts, threads, progress("Adding long reads", 1))
+
+    def poisson_libraries(abundance: Floats) -> list[Library]:
+        captures[:] = capture_all(abundance, None)
+        return [capture.library for capture in captures]
+
+    abundance = _estimate(inference, options, poisson_libraries if is_joint else None)
+    replicates = np.empty((len(abundance), 0), np.float32)
+    if options.replicates:
+        advance = progress("Drawing replicates", 1)
+        replicates = draw_replicates(inference, options.replicates, options.seed, threads, advance)
+    return Fit(
+        abundance=abundance,
+        replicates=replicates,
+        groups=find_groups(inference, threads),
+        short_only=short_only,
+        libraries=[capture.library for capture in captures],
+        biases=[capture.coefficients for capture in captures],
+        summary={
+            "prior": options.prior,
+            "expected_share_absent": round(float(inference.posterior.absence.mean()), 4),
+        },
+    )
+
+
+Recapture = Callable[[Floats], list[Library]]
+
+
+def _estimate(inference: Inference, options: FitOptions, recapture: Recapture | None) -> Floats:
+    if options.prior == "learned":
+        return inference.spread(best_guess(inference))
+    reads, exposure = trusted_reads(inference, inference.posterior.mean)
+    # One spare read each, since EM is slow to revive a transcript that starts near zero.
+    start = (reads + 1) / np.maximum(exposure, 0.1)
+    if options.prior == "none":
+        return inference.spread(_most_likely(inference, start, options.threads))
+    return inference.spread(_log_normal_mode(inference, start, recapture, options.threads))
+
+
+def _climb(
+    problem: Problem, prior: LogNormal, abundance: Floats, blocks: Ints, cycles: int, threads: int
+) -> None:
+    for_blocks(
+        lambda task: climb(problem, prior, abundance, task, cycles), problem, blocks, threads
+    )
+
+
+def _most_likely(inference: Inference, abundance: Floats, threads: int) -> Floats:
+    problem = inference.problem
+    blocks: Ints = np.arange(len(problem.block_offsets) - 1)
+    for _ in range(_EXCHANGES):
+        _climb(problem, FLAT, abundance, blocks, _CYCLES, threads)
+        blocks = update_outside(problem, inference.libraries, abundance)
+    return np.where(abundance * problem.exposure.sum(axis=0) < 1e-4, 0, abundance)
+
+
+def _log_normal_mode(
+    inference: Inference, abundance: Floats, recapture: Recapture | None, threads: int
+) -> Floats:
+    """MPAQT: the prior, and the long reads' Poisson bias, are refitted as the estimates move."""
+    problem, libraries = inference.problem, inference.libraries
+    blocks = np.arange(len(problem.block_offsets) - 1)
+    prior = refit_log_normal(abundance)
+    for round_number in range(_LOG_NORMAL_ROUNDS):
+        if recapture and round_number % 4 == 0:
+            libraries = recapture(inference.spread(abundance))
+            problem = lay_out(libraries, inference.parts)
+        update_outside(problem, libraries, abundance)
+        _climb(problem, prior, abundance, blocks, _LOG_NORMAL_CYCLES, threads)
+        earlier, prior = prior, refit_log_normal(abundance)
+        if round_number > 4 and np.allclose(earlier, prior, rtol=0, atol=2e-3):
+            break
+    _climb(problem, prior, abundance, blocks, _CYCLES, threads)
+    return abundance

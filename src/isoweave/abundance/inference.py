@@ -1,0 +1,114 @@
+"""Learning the prior and the posterior together, and choosing the value to report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isoweave.abundance.libraries import Library, share_reads
+from isoweave.abundance.partition import Partition, partition
+from isoweave.abundance.prior import Prior, default_prior, find_kinds, improve_prior
+from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
+from isoweave.abundance.propagation import Posterior, new_scratch, propagate, start_posterior
+from isoweave.model.arrays import Floats, Ints, take_rows
+from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.runtime.progress import Advance, ignore
+
+_LEARNING_POSITIONS = 12_000
+_LEARNING_ROUNDS = 8
+_LEARNING_SWEEPS = 3
+_PRIOR_STEPS = 8
+_SWEEPS = 30
+_EXCHANGES = 2
+_PIVOT = 30.0
+_PHANTOM_COST = 0.3
+
+
+@dataclass(frozen=True)
+class Inference:
+    libraries: Sequence[Library]
+    parts: Partition
+    problem: Problem
+    prior: Prior
+    posterior: Posterior
+
+    def gather(self, by_transcript: Floats) -> Floats:
+        """By position, with twins added up."""
+        return np.bincount(self.parts.position_of, by_transcript).astype(np.float64)
+
+    def spread(self, by_position: Floats) -> Floats:
+        """By transcript, split evenly between twins."""
+        position_of = self.parts.position_of
+        return (by_position / np.bincount(position_of))[position_of]
+
+
+def infer(
+    libraries: Sequence[Library],
+    rough: Floats,
+    transcripts: Transcripts,
+    threads: int,
+    advance: Advance = ignore,
+) -> Inference:
+    reads = rough * sum(library.exposure for library in libraries)
+    parts = partition([library.evidence for library in libraries], gene_numbers(transcripts), reads)
+    problem = lay_out(libraries, parts)
+    state = start_posterior(np.bincount(parts.position_of, rough), _PIVOT)
+    biotypes = [transcripts.biotypes[member] for member in parts.members.tolist()]
+    prior = default_prior(find_kinds(parts.families, biotypes, transcripts.lengths[parts.members]))
+
+    def sweep(blocks: Ints, sweeps: int, advance: Advance = ignore) -> None:
+        def solve(task: Ints) -> None:
+            propagate(problem, prior, state, task, sweeps, new_scratch(problem, task))
+
+        for_blocks(solve, problem, blocks, threads, advance)
+
+    update_outside(problem, libraries, state.mean)
+    blocks = np.arange(len(parts.block_offsets) - 1)
+    sample = np.ascontiguousarray(blocks[:: max(len(parts.members) // _LEARNING_POSITIONS, 1)])
+    positions = take_rows(parts.block_offsets, sample)[1]
+    for _ in range(_LEARNING_ROUNDS):
+        sweep(sample, _LEARNING_SWEEPS)
+        likelihoods = state.likelihoods[positions]
+        for _ in range(_PRIOR_STEPS):
+            prior = improve_prior(prior, parts.families, positions, likelihoods)
+    sweep(blocks, _SWEEPS, advance)
+    for _ in range(_EXCHANGES):
+        sweep(update_outside(problem, libraries, state.mean), _SWEEPS // 3)
+    return Inference(libraries, parts, problem, prior, state)
+
+
+def best_guess(inference: Inference) -> Floats:
+    """The abundance to report, by position.
+
+    It minimises the expected squared error in log(1 + abundance / pivot), plus a cost for
+    reporting a transcript that is absent. Each family is then made to hold exactly its reads,
+    mostly by moving the transcripts that are least certain.
+    """
+    state, families = inference.posterior, inference.parts.families
+    is_kept = state.log_mean**2 > _PHANTOM_COST * state.absence
+    guess = state.pivot * np.expm1(state.log_mean) * is_kept
+    reads, exposure = trusted_reads(inference, state.mean)
+    wanted = np.bincount(families, reads)
+
+    def held() -> Floats:
+        return np.bincount(families, guess * exposure).astype(np.float64)
+
+    # A family with reads keeps at least its likeliest transcript.
+    largest = np.maximum.reduceat(reads, np.flatnonzero(np.diff(families, prepend=-1)))
+    is_last = ((held() == 0) & (wanted > 0.5))[families] & (reads == largest[families])
+    guess[is_last] = (reads / exposure)[is_last]
+    slack = state.variance * exposure * (guess > 0)
+    pull = (wanted - held()) / (np.bincount(families, slack * exposure) + 1e-300)
+    guess = np.maximum(guess + slack * pull[families], guess / 2)
+    return guess * (wanted / (held() + 1e-300))[families]
+
+
+def trusted_reads(inference: Inference, abundance: Floats) -> tuple[Floats, Floats]:
+    """Each position's reads and exposure, summed over libraries in proportion to their trust."""
+    problem, by_transcript = inference.problem, inference.spread(abundance)
+    trust = 1 / (1 + problem.dispersion[:, None] * problem.exposure * abundance)
+    reads = [
+        inference.gather(share_reads(library.evidence, by_transcript))
+        for library in inference.libraries
+    ]
+    return (trust * reads).sum(axis=0), (trust * problem.exposure).sum(axis=0)

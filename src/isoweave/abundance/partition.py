@@ -1,0 +1,134 @@
+"""Which transcripts are fitted together.
+
+Twins, which every unit treats alike, are fitted as one. A family is a gene or, where genes are
+unknown, a cluster of transcripts that share reads. A block is a few families that share
+reads. Blocks are kept small, so some weak ties, as through repeats, remain between them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isoweave.model.arrays import Floats, Ints, offsets_of
+from isoweave.model.evidence import Evidence
+from isoweave.runtime.intrinsics import shift_right, wrapping_add, wrapping_multiply
+from isoweave.runtime.jit import inline, kernel
+
+MAX_BLOCK = 255
+_CHEAP_BLOCK = 64
+"""Up to this size any shared read joins two blocks. Beyond it, only a strong tie does."""
+_STRONG_SHARE = 0.01
+_FEWEST_STRONG_READS = 3
+
+
+@dataclass(frozen=True)
+class Partition:
+    members: Ints
+    """Transcripts by block and then family, one for each set of twins. Indexed by position."""
+    block_offsets: Ints
+    families: Ints
+    """Ascending, by position."""
+    position_of: Ints
+    """For each transcript its position, which twins share."""
+
+
+def partition(evidence: Sequence[Evidence], genes: Ints, reads: Floats) -> Partition:
+    """`reads` is a rough count for each transcript."""
+    first_twin = _first_twins(evidence)
+    is_member = first_twin == np.arange(len(genes))
+    nodes = _split_large(genes)
+    sizes = np.bincount(nodes, is_member).astype(np.int64)
+    parents = np.arange(len(sizes))
+    strong_reads = _STRONG_SHARE * np.bincount(nodes, reads).astype(np.float64)
+    orders = [np.argsort(-library.counts, kind="stable") for library in evidence]
+
+    def join(take_weak: bool) -> Ints:
+        for library, order in zip(evidence, orders, strict=True):
+            _join(library.rows, order, nodes[first_twin], strong_reads, take_weak, parents, sizes)
+        return parents[nodes]
+
+    clusters, blocks = join(take_weak=False), join(take_weak=True)
+    families = clusters if genes.max() + 1 == len(genes) else nodes
+    members = np.flatnonzero(is_member)
+    members = members[np.lexsort((families[members], blocks[members]))]
+    position_of = np.empty(len(genes), np.int64)
+    position_of[members] = np.arange(len(members))
+    block_sizes = np.bincount(blocks[members])
+    return Partition(
+        members=members,
+        block_offsets=offsets_of(block_sizes[block_sizes > 0]),
+        families=offsets_of(np.diff(families[members]) != 0),
+        position_of=position_of[first_twin],
+    )
+
+
+def _first_twins(evidence: Sequence[Evidence]) -> Ints:
+    """The first transcript with the same column and the same effective lengths as each."""
+    signatures = np.zeros(len(evidence[0].effective_lengths), np.int64)
+    for library in evidence:
+        signatures *= 0x5851F42D4C957F2D
+        _sign_columns(
+            library.offsets, library.transcripts, library.weights.view(np.int32), signatures
+        )
+    has_reads = signatures != 0
+    for library in evidence:
+        if library.platform == "short":
+            signatures += library.effective_lengths.view(np.int64)
+    _, first, inverse = np.unique(signatures, return_index=True, return_inverse=True)
+    return np.where(has_reads, first[inverse], np.arange(len(signatures)))
+
+
+@kernel
+def _sign_columns(offsets: Ints, transcripts: Ints, weight_bits: Ints, signatures: Ints) -> None:
+    for unit in range(len(offsets) - 1):
+        for entry in range(offsets[unit], offsets[unit + 1]):
+            mixed = wrapping_multiply(unit << 32 | weight_bits[entry], 0x2545F4914F6CDD1D)
+            mixed = wrapping_multiply(mixed ^ shift_right(mixed, 32), 0x14057B7EF767814F)
+            signatures[transcripts[entry]] = wrapping_add(signatures[transcripts[entry]], mixed)
+
+
+def _split_large(genes: Ints) -> Ints:
+    """Genes renumbered so that none has more than MAX_BLOCK transcripts."""
+    order, sizes = np.argsort(genes, kind="stable"), np.bincount(genes)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(genes)) - np.repeat(offsets_of(sizes)[:-1], sizes)
+    nodes: Ints = offsets_of(-(-sizes // MAX_BLOCK))[genes] + rank // MAX_BLOCK
+    return nodes
+
+
+@inline
+def find_root(parents: Ints, node: int) -> int:
+    """Union-find, with path halving."""
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _join(
+    rows: tuple[Floats, Ints, Ints, Floats], order: Ints, nodes: Ints, strong_reads: Floats,
+    take_weak: bool, parents: Ints, sizes: Ints,
+) -> None:  # fmt: skip
+    """Unite the nodes of each unit, in this order, as far as their sizes allow."""
+    counts, offsets, transcripts, weights = rows
+    for unit in order:
+        begin, end, count = offsets[unit], offsets[unit + 1], counts[unit]
+        best = begin
+        for entry in range(begin, end):
+            best = entry if weights[entry] > weights[best] else best
+        hub = nodes[transcripts[best]]
+        for entry in range(begin, end):
+            node = nodes[transcripts[entry]]
+            if node == hub:
+                continue
+            tie = count * weights[entry] / weights[best]
+            is_strong = tie >= min(strong_reads[node], strong_reads[hub])
+            largest = MAX_BLOCK if is_strong and tie >= _FEWEST_STRONG_READS else _CHEAP_BLOCK
+            root, other = find_root(parents, node), find_root(parents, hub)
+            if root != other and (is_strong or take_weak) and sizes[root] + sizes[other] <= largest:
+                parents[root] = other
+                sizes[other] += sizes[root]
+    for node in range(len(parents)):
+        parents[node] = find_root(parents, node)

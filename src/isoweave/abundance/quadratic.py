@@ -1,0 +1,135 @@
+"""A block's log likelihood near a point, and the linear algebra on it.
+
+In abundances x it is  sum of unique * log(x)  +  linear . x  -  x . curvature . x / 2.
+Reads that fit one transcript stay exact; only the shared units are expanded.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.abundance.problem import Problem, own_rate, trust
+from isoweave.model.arrays import Floats
+from isoweave.runtime.jit import helper, vectorized
+
+# Expanding exactly at zero would give a lone shared read infinite curvature.
+_LEAST_READS = 0.05
+
+
+class Quadratic(NamedTuple):
+    """Room for the largest block; each block uses the top left corner."""
+
+    unique: Floats
+    linear: Floats
+    curvature: Floats
+    exposure: Floats
+    """Summed over libraries, each weighed by its trust."""
+    point: Floats
+    root_trust: Floats
+    row: Floats
+    reads: Floats
+    """One number: no transcript of the block can have many more reads than this."""
+
+
+def new_quadratic(size: int, libraries: int) -> Quadratic:
+    return Quadratic(
+        unique=np.empty(size),
+        linear=np.empty(size),
+        curvature=np.empty((size, size)),
+        exposure=np.empty(size),
+        point=np.empty(size),
+        root_trust=np.empty((libraries, size)),
+        row=np.empty(size),
+        reads=np.empty(1),
+    )
+
+
+@helper
+def expand(problem: Problem, block: int, abundance: Floats, out: Quadratic) -> None:
+    """Expand at `abundance`, which holds the block's positions only."""
+    first, size, units = problem.block_offsets[block], len(abundance), problem.units
+    reads = 0.0
+    for column in range(size):
+        unique = exposure = 0.0
+        for library in range(len(problem.dispersion)):
+            share = trust(problem, library, first + column, abundance[column])
+            out.root_trust[library, column] = np.sqrt(share)
+            unique += share * problem.unique[library, first + column]
+            exposure += share * problem.exposure[library, first + column]
+        out.unique[column], out.exposure[column], out.linear[column] = unique, exposure, -exposure
+        out.point[column] = abundance[column] + _LEAST_READS / max(exposure, 1.0)
+        out.curvature[column, :size] = 0.0
+        reads += unique
+    for unit in range(problem.unit_offsets[block], problem.unit_offsets[block + 1]):
+        count, root_trust = units.counts[unit], out.root_trust[units.libraries[unit]]
+        columns = units.columns[units.offsets[unit] : units.offsets[unit + 1]]
+        weights = units.weights[units.offsets[unit] : units.offsets[unit + 1]]
+        inverse_rate = 1 / (units.outside[unit] + own_rate(units, unit, out.point))
+        reads += count
+        for entry in range(len(columns)):
+            column = columns[entry]
+            out.row[entry] = weights[entry] * inverse_rate * root_trust[column]
+            pull = count * out.row[entry]
+            out.linear[column] += pull * root_trust[column]
+            for earlier in range(np.uint64(entry + 1)):
+                out.curvature[column, columns[earlier]] += pull * out.row[earlier]
+    for column in range(size):
+        for other in range(column):
+            both = out.curvature[column, other] + out.curvature[other, column]
+            out.curvature[column, other] = out.curvature[other, column] = both
+    for column in range(size):
+        out.linear[column] += dot(out.curvature[column], out.point, size)
+    out.reads[0] = reads
+
+
+@vectorized
+def dot(first: Floats, second: Floats, size: int) -> float:
+    total = 0.0
+    for item in range(size):
+        total += first[item] * second[item]
+    return total
+
+
+@vectorized
+def add_multiple(target: Floats, factor: float, source: Floats, size: int) -> None:
+    for item in range(size):
+        target[item] += factor * source[item]
+
+
+@helper
+def factorize(matrix: Floats, size: int) -> None:
+    """Replace the lower triangle of a positive definite matrix by its Cholesky factor."""
+    for row in range(size):
+        for column in range(row):
+            rest = matrix[row, column] - dot(matrix[row], matrix[column], column)
+            matrix[row, column] = rest / matrix[column, column]
+        rest = matrix[row, row] - dot(matrix[row], matrix[row], row)
+        matrix[row, row] = np.sqrt(max(rest, 1e-14 * matrix[row, row]))
+
+
+@helper
+def solve(factor: Floats, vector: Floats, size: int) -> None:
+    """Replace `vector` by x, where factor . factor' . x = vector."""
+    for row in range(size):
+        vector[row] = (vector[row] - dot(factor[row], vector, row)) / factor[row, row]
+    for row in range(size - 1, -1, -1):
+        vector[row] /= factor[row, row]
+        add_multiple(vector, -vector[row], factor[row], row)
+
+
+@helper
+def invert(factor: Floats, size: int, out: Floats) -> None:
+    """The inverse of factor . factor'. The factor is replaced by its own inverse."""
+    for row in range(size):
+        work = out[0]
+        work[: row + 1] = 0.0
+        work[row] = 1.0
+        for earlier in range(row):
+            add_multiple(work, -factor[row, earlier], factor[earlier], earlier + 1)
+        scale = 1 / factor[row, row]
+        for column in range(row + 1):
+            factor[row, column] = work[column] * scale
+    for row in range(size):
+        out[row, :size] = 0.0
+        for column in range(row + 1):
+            add_multiple(out[column], factor[row, column], factor[row], row + 1)

@@ -1,0 +1,28 @@
+from isoweave.cli.options import Annotation, Genome, OutputFolder, Quiet, Threads, Transcripts
+from isoweave.cli.terminal import close, watching
+
+
+def command(
+    output: OutputFolder,
+    transcripts: Transcripts = None,
+    genome: Genome = None,
+    annotation: Annotation = None,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Index a reference: --transcripts, or --genome with --annotation."""
+    from isoweave.pipelines.index import index
+
+    with watching(quiet) as progress:
+        summary = index(
+            output,
+            transcripts=transcripts,
+            genome=genome,
+            annotation=annotation,
+            threads=threads,
+            progress=progress,
+        ).summary
+    line = (
+        f"Indexed {summary['transcripts']:,} transcripts of {summary['genes']:,} genes in {output}"
+    )
+    close(summary, [line], quiet)

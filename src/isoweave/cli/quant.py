@@ -1,0 +1,106 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from isoweave.cli.options import OutputFolder, Quiet, Seed, Threads
+from isoweave.cli.terminal import accounting, close, watching
+from isoweave.model.choices import PriorChoice
+from isoweave.model.strandedness import StrandChoice
+
+# Strings, since Path would turn ./- into the name for standard input.
+Files = list[str] | None
+
+
+def command(
+    index: Annotated[Path, Option("-i", "--index", metavar="DIR", help="From `isoweave index`.")],
+    output: OutputFolder,
+    reads_1: Annotated[
+        Files,
+        Option(
+            "-1",
+            "--reads-1",
+            metavar="FASTQ",
+            help="First mates, single-end reads or interleaved pairs. Repeat for more lanes.",
+        ),
+    ] = None,
+    reads_2: Annotated[
+        Files, Option("-2", "--reads-2", metavar="FASTQ", help="Second mates, one for each -1.")
+    ] = None,
+    short: Annotated[
+        Files, Option(metavar="R1[,R2]", help="A further short-read library of another protocol.")
+    ] = None,
+    long: Annotated[
+        Files, Option(metavar="FILE", help="A long-read library: FASTQ, FASTA or BAM. Repeatable.")
+    ] = None,
+    long_counts: Annotated[
+        Files, Option(metavar="TABLE", help="A long-read library, already counted. Repeatable.")
+    ] = None,
+    long_counts_column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="The sample's column, in a table that has several."),
+    ] = None,
+    strandedness: Annotated[
+        StrandChoice, Option(help="Of the first mates; dUTP libraries are reverse.")
+    ] = "auto",
+    force_strandedness: Annotated[
+        bool, Option("--force-strandedness", help="Use --strandedness even against the data.")
+    ] = False,
+    fragment_mean: Annotated[
+        float, Option(metavar="NT", help="Mean fragment length of single-end reads.")
+    ] = 200,
+    fragment_sd: Annotated[float, Option(metavar="NT", help="Its standard deviation.")] = 60,
+    prior: Annotated[
+        PriorChoice,
+        Option(help="learned adapts to the sample; lognormal is MPAQT's; none is max. likelihood."),
+    ] = "learned",
+    replicates: Annotated[
+        int, Option(metavar="N", help="Posterior draws, for intervals and for tximport.")
+    ] = 100,
+    compare_short_only: Annotated[
+        bool, Option("--compare-short-only", help="Also tabulate what the long reads changed.")
+    ] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Estimate isoform abundances from short reads, long reads or both."""
+    from isoweave.pipelines.quant import quant
+
+    with watching(quiet) as progress:
+        summary = quant(
+            index,
+            output,
+            reads_1=reads_1 or (),
+            reads_2=reads_2 or (),
+            short=[files.split(",") for files in short or ()],
+            long=long or (),
+            long_counts=long_counts or (),
+            long_counts_column=long_counts_column or (),
+            strandedness=strandedness,
+            force_strandedness=force_strandedness,
+            fragment_mean=fragment_mean,
+            fragment_sd=fragment_sd,
+            prior=prior,
+            replicates=replicates,
+            compare_short_only=compare_short_only,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        ).summary
+    close(summary, [*describe_libraries(summary), f"Results are in {output}"], quiet)
+
+
+def describe_libraries(summary: dict[str, Any]) -> Iterator[str]:
+    for name, library in summary["libraries"].items():
+        facts = [f"{sum(library['reads'].values()):,.0f} reads"]
+        if lengths := library.get("fragment_length"):
+            how = "learned" if lengths["learned"] else "assumed"
+            facts = [
+                f"{sum(library['reads'].values()):,} {library['layout']} fragments",
+                f"{library['strandedness']} ({library['sense_fraction']:.1%} sense)",
+                f"{lengths['mean']:.0f} +/- {lengths['sd']:.0f} nt ({how})",
+            ]
+        yield f"{name}: {', '.join(facts)}"
+        yield from accounting(library["reads"])

@@ -1,0 +1,5 @@
+"""Choices that the command line and the science both name. Imports nothing heavy."""
+
+from typing import Literal
+
+PriorChoice = Literal["learned", "lognormal", "none"]

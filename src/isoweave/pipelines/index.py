@@ -1,0 +1,58 @@
+"""`isoweave index`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from isoweave.formats.index_folder import write_index
+from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import output_folder
+from isoweave.formats.reference import read_reference
+from isoweave.mapping.seeds import build_seed_index, stored_arrays
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.threads import thread_count
+
+
+@dataclass(frozen=True)
+class IndexResult:
+    transcripts: pl.DataFrame
+    summary: dict[str, Any]
+
+
+def index(
+    output: PathLike,
+    *,
+    transcripts: PathLike | None = None,
+    genome: PathLike | None = None,
+    annotation: PathLike | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> IndexResult:
+    """Index a transcript FASTA, with or without an annotation, or a genome and an annotation."""
+    inputs = {"transcripts": transcripts, "genome": genome, "annotation": annotation}
+    with output_folder(output, "index") as folder:
+        arguments = {**inputs, "threads": thread_count(threads)}
+        reference = read_reference(**inputs, progress=progress)
+        table = reference.transcripts
+        progress("Finding seeds", None)
+        arrays = stored_arrays(build_seed_index(reference.sequences))
+        content = {
+            "arguments": arguments,
+            "inputs": {name: path for name, path in inputs.items() if path},
+            "transcripts": len(table.ids),
+            "genes": len(set(table.gene_ids)),
+            "bases": table.lengths.sum(),
+            "reference": reference.notes,
+            "warnings": reference.warnings,
+        }
+        summary = write_index(folder, table, arrays, content)
+    columns = {
+        "transcript_id": table.ids,
+        "gene_id": table.gene_ids,
+        "parent_id": table.parent_ids,
+        "biotype": table.biotypes,
+        "length": table.lengths,
+        "gc": table.gc,
+    }
+    return IndexResult(pl.DataFrame(columns), summary)

@@ -1,0 +1,168 @@
+"""`isoweave quant`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar, get_args
+
+import numpy as np
+import polars as pl
+
+from isoweave.abundance.fit import Fit, FitOptions, fit
+from isoweave.abundance.tables import abundance_tables, as_tpm, long_read_effect
+from isoweave.formats.index_folder import open_index
+from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import output_folder, write_summary, write_table
+from isoweave.formats.quant_folder import FORMAT_VERSION, write_salmon_files
+from isoweave.mapping.short_model import Protocol
+from isoweave.model.arrays import Floats
+from isoweave.model.choices import PriorChoice
+from isoweave.model.strandedness import StrandChoice
+from isoweave.model.transcripts import Transcripts
+from isoweave.pipelines.libraries import (
+    SampleLibrary,
+    Sources,
+    gather_evidence,
+    name_columns,
+    pair_lanes,
+)
+from isoweave.runtime.errors import UsageError
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.threads import thread_count
+
+MAX_REPLICATES = 1000
+
+Paths: TypeAlias = PathLike | Sequence[PathLike]
+Item = TypeVar("Item", bound=PathLike)
+
+
+@dataclass(frozen=True)
+class QuantResult:
+    quant: pl.DataFrame
+    """`quant.sf`."""
+    transcripts: pl.DataFrame
+    genes: pl.DataFrame
+    replicates: Floats
+    """Draws of `NumReads`, by transcript and replicate."""
+    long_read_effect: pl.DataFrame | None
+    summary: dict[str, Any]
+
+
+def quant(
+    index: PathLike,
+    output: PathLike,
+    *,
+    reads_1: Paths = (),
+    reads_2: Paths = (),
+    short: Sequence[Paths] = (),
+    long: Paths = (),
+    long_counts: Paths = (),
+    long_counts_column: str | Sequence[str] = (),
+    strandedness: StrandChoice = "auto",
+    force_strandedness: bool = False,
+    fragment_mean: float = Protocol.fragment_mean,
+    fragment_sd: float = Protocol.fragment_sd,
+    prior: PriorChoice = "learned",
+    replicates: int = FitOptions.replicates,
+    compare_short_only: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> QuantResult:
+    """Estimate one sample's transcript abundances from any mix of libraries.
+
+    `reads_1` and `reads_2` are the lanes of one short-read library. Each item of `short` is a
+    further one: a file, or a pair of files. Each of `long` and `long_counts` is a library too.
+    """
+    arguments = {name: value for name, value in locals().items() if name != "progress"}
+    _check_options(arguments)
+    lanes = [pair_lanes(_listed(reads_1), _listed(reads_2))]
+    lanes += [pair_lanes(files[:1], files[1:]) for files in map(_listed, short)]
+    tables = name_columns(_listed(long_counts), _listed(long_counts_column))
+    sources = Sources([library for library in lanes if library], _listed(long), tables)
+    if compare_short_only and not (sources.short and (sources.long or sources.long_counts)):
+        raise UsageError("--compare-short-only needs both short and long reads")
+    sources.check()
+    protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd)
+    threads = thread_count(threads)
+    options = FitOptions(prior, replicates, seed, threads, compare_short_only)
+
+    stored = open_index(index)
+    with output_folder(output, "quant") as folder:
+        transcripts = stored.transcripts()
+        libraries = list(gather_evidence(sources, stored, transcripts, protocol, threads, progress))
+        result = fit([library.evidence for library in libraries], transcripts, options, progress)
+        progress("Writing", None)
+        salmon, draws, reads = _salmon_view(result, transcripts, libraries)
+        write_salmon_files(folder, salmon, draws, reads, arguments)
+        names = [library.name for library in libraries]
+        full_length = {each.name: each.full_length for each in libraries if each.full_length}
+        by_transcript, by_gene = abundance_tables(result, transcripts, names, full_length)
+        write_table(folder / "transcripts.tsv", by_transcript)
+        write_table(folder / "genes.tsv", by_gene)
+        effect = None
+        if result.short_only is not None:
+            effect = long_read_effect(result.abundance, result.short_only, transcripts)
+            write_table(folder / "long_read_effect.tsv", effect)
+        content = {
+            "arguments": arguments,
+            "inputs": {"index": index, "reference": stored.summary["inputs"]},
+            "transcripts": len(by_transcript),
+            "genes": len(by_gene),
+            "replicates": replicates,
+            "fit": result.summary,
+            "libraries": _library_summaries(libraries, result),
+            "warnings": [f"{each.name}: {line}" for each in libraries for line in each.warnings],
+        }
+        summary = write_summary(folder, "quant", FORMAT_VERSION, content)
+    return QuantResult(salmon, by_transcript, by_gene, draws, effect, summary)
+
+
+def _listed(items: Item | Sequence[Item]) -> list[Item]:
+    return [items] if isinstance(items, str | os.PathLike) else list(items)  # type: ignore[list-item]
+
+
+def _check_options(arguments: dict[str, Any]) -> None:
+    for name, kind in [("prior", PriorChoice), ("strandedness", StrandChoice)]:
+        if arguments[name] not in get_args(kind):
+            raise UsageError(f"{name} must be one of {', '.join(get_args(kind))}")
+    for name, low, high in [
+        ("replicates", 0, MAX_REPLICATES),
+        ("fragment_mean", 25, 1000),
+        ("fragment_sd", 0.1, 1000),
+        ("seed", 0, 2**63),
+    ]:
+        if not low <= arguments[name] <= high:
+            raise UsageError(f"--{name.replace('_', '-')} must be from {low:,} to {high:,}")
+
+
+def _salmon_view(
+    result: Fit, transcripts: Transcripts, libraries: list[SampleLibrary]
+) -> tuple[pl.DataFrame, Floats, int]:
+    """`quant.sf`, its replicates and all reads seen, for the short reads if there are any."""
+    platform = libraries[0].evidence.platform
+    counted = [library for library in libraries if library.evidence.platform == platform]
+    assigned = [library.evidence.counts.sum() for library in counted]
+    effective = np.average([each.evidence.effective_lengths for each in counted], 0, assigned)
+    reads_per_abundance = effective * (sum(assigned) / (effective * result.abundance).sum())
+    table = pl.DataFrame(
+        {
+            "Name": transcripts.ids,
+            "Length": transcripts.lengths,
+            "EffectiveLength": effective,
+            "TPM": as_tpm(result.abundance),
+            "NumReads": result.abundance * reads_per_abundance,
+        }
+    )
+    draws = result.replicates * reads_per_abundance.astype(np.float32)[:, None]
+    return table, draws, round(sum(sum(each.summary["reads"].values()) for each in counted))
+
+
+def _library_summaries(libraries: list[SampleLibrary], result: Fit) -> dict[str, Any]:
+    summaries = {}
+    for library, fitted, bias in zip(libraries, result.libraries, result.biases, strict=True):
+        summaries[library.name] = {"platform": library.evidence.platform, **library.summary}
+        if bias:
+            scatter = float(np.sqrt(np.log1p(fitted.dispersion)))
+            summaries[library.name] |= {"bias": bias, "log_scale_scatter": scatter}
+    return summaries
