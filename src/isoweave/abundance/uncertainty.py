@@ -68,7 +68,8 @@ def _draw(
             table = prior.table[prior.kinds.of_transcript[first + column]]
             for number in range(BINS):
                 priors[column, number] = dot(table[number], scratch.messages[column], LEVELS)
-        order = _by_falling_reads(state.mean[first:last], quadratic.exposure, scratch.positions)
+        order = scratch.positions
+        _sort_by_falling_reads(state.mean[first:last], quadratic.exposure, order)
         for row in range(size):
             for other in range(row + 1):
                 factor[row, other] = quadratic.curvature[order[row], order[other]]
@@ -93,14 +94,13 @@ def _draw(
 
 
 @helper
-def _by_falling_reads(abundance: Floats, exposure: Floats, order: Ints) -> Ints:
+def _sort_by_falling_reads(abundance: Floats, exposure: Floats, order: Ints) -> None:
     for column in range(len(abundance)):
         reads, row = abundance[column] * exposure[column], column
         while row and abundance[order[row - 1]] * exposure[order[row - 1]] < reads:
             order[row] = order[row - 1]
             row -= 1
         order[row] = column
-    return order
 
 
 @helper

@@ -119,7 +119,7 @@ def quant(
 
 
 def _listed(items: Item | Sequence[Item]) -> list[Item]:
-    return [items] if isinstance(items, str | os.PathLike) else list(items)  # type: ignore[list-item]
+    return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
 def _check_options(arguments: dict[str, Any]) -> None:
