@@ -1,0 +1,1 @@
+"""Splice graphs and 3' ends from spliced alignments."""

@@ -1,0 +1,258 @@
+"""An assembly, step by step: settle the libraries, lay out each part, learn noise, call ends."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from isoweave.ends.checks import Profile, site_profile
+from isoweave.ends.junctions import StrandEvidence, settle_library, strand_evidence
+from isoweave.ends.layout import STRANDS, Layout, lay_out
+from isoweave.ends.libraries import Library, Part
+from isoweave.ends.noise import learn_noise
+from isoweave.ends.references import References
+from isoweave.ends.settings import Settings
+from isoweave.ends.signals import PartReads, Signals, join_signals
+from isoweave.ends.steps import Noise
+from isoweave.ends.strand_tables import StrandTables, on_contigs, strand_tables
+from isoweave.ends.usage import with_usage
+from isoweave.model.annotation import Annotation
+from isoweave.model.arrays import Ints
+from isoweave.model.strandedness import StrandChoice
+from isoweave.runtime.progress import Progress
+from isoweave.runtime.threads import ordered_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_CONTROLS = 2000
+_LEAST_CERTAIN_SHARE, _FEWEST_LAST_ENDS, _LONE_ENDS_MISSING = 0.2, 20, 0.6
+
+
+@dataclass(frozen=True)
+class Assembled:
+    sites: pl.DataFrame
+    """As `sites.tsv`, and so 1-based."""
+    features: pl.DataFrame
+    unspliced: pl.DataFrame
+    """With `features`, the rows of the two GTF files; 1-based too."""
+    libraries: list[Library]
+    profile: Profile
+    notes: dict[str, Any]
+
+
+def settle_libraries(
+    libraries: Sequence[Library],
+    stated: Sequence[StrandChoice],
+    forced: bool,
+    parts: Sequence[Part],
+    references: References,
+) -> tuple[list[Library], list[StrandEvidence], list[str]]:
+    """The libraries with their strandedness, the evidence for it, and warnings."""
+    settled, evidence, warnings = [], [], []
+    for library, choice in zip(libraries, stated, strict=True):
+        seen = sum((strand_evidence(library, part, references) for part in parts), StrandEvidence())
+        strandedness, lines = settle_library(library, seen, choice, forced)
+        settled.append(replace(library, strandedness=strandedness))
+        evidence.append(seen)
+        warnings += lines
+    return settled, evidence, warnings
+
+
+def settle_inner_ends(libraries: Sequence[Library], counts: Ints) -> list[Library]:
+    """Stop counting lone reads that point to the 3' end, if they stop short of it.
+
+    They do when fragments are longer than reads. `counts` are of `layout.lone_end_counts`.
+    """
+    settled = list(libraries)
+    short = [row for row, library in enumerate(libraries) if not library.is_long]
+    for row, ((certain, lone), (last_certain, last_lone)) in zip(short, counts, strict=True):
+        if certain > _LEAST_CERTAIN_SHARE * (certain + lone) and last_certain >= _FEWEST_LAST_ENDS:
+            reaching = last_lone * certain >= _LONE_ENDS_MISSING * lone * last_certain
+            settled[row] = libraries[row].with_inner_ends(bool(reaching))
+    return settled
+
+
+def assemble_parts(
+    libraries: Sequence[Library],
+    names: Sequence[str],
+    parts: Sequence[Part],
+    references: References,
+    annotation: Annotation | None,
+    settings: Settings,
+    threads: int,
+    progress: Progress,
+) -> Assembled:
+    """`libraries` have their strandedness, and the short-read ones come first."""
+
+    def each(step: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        advance, results = progress(step, len(items)), []
+        for result in ordered_map(work, items, threads):
+            results.append(result)
+            advance(1)
+        return results
+
+    layouts = each(
+        "Building the graph", lambda p: lay_out(libraries, p, references, settings), parts
+    )
+    settled = settle_inner_ends(libraries, np.sum([layout.lone_ends for layout in layouts], axis=0))
+    chains = _controls([layout.chains for layout in layouts])
+    last_exons = _controls([layout.last_exons for layout in layouts])
+    is_learned = settings.model == "counts" and len(chains.counts) > 0
+    noise = learn_noise(chains, last_exons, settings.false_site_rate) if is_learned else Noise()
+
+    def finish(layout: Layout) -> list[tuple[StrandTables, Profile]]:
+        reads = PartReads(settled, layout.part)
+        depths, results = reads.depths(), []
+        for s in STRANDS:
+            tables = strand_tables(reads, layout.strands[s], depths[s], noise, references, settings)
+            results.append((tables, site_profile(references, layout.part, tables.coverage_ends, s)))
+        return results
+
+    finished = [pair for pairs in each("Finding ends", finish, layouts) for pair in pairs]
+    tables = [pair[0] for pair in finished]
+    contigs = pl.Enum([name for part in parts for name in part.contigs])
+    features, sites = _named(tables, contigs, annotation)
+    short = [name for name, library in zip(names, settled, strict=True) if not library.is_long]
+    long = list(names[len(short) :])
+    notes = {
+        "junctions": dict(sum((Counter(layout.junction_fates) for layout in layouts), Counter())),
+        "internally_primed_piles": sum(table.primed for table in tables),
+        "noise": noise._asdict() | {"control_chains": len(chains.offsets) - 1}
+        if is_learned
+        else None,
+    }
+    return Assembled(
+        _site_columns(sites, short, long, contigs),
+        features,
+        _unspliced_table(layouts, contigs),
+        settled,
+        Profile(*map(sum, zip(*(pair[1] for pair in finished), strict=True))),  # type: ignore[arg-type]
+        notes,
+    )
+
+
+def _controls(pieces: list[Signals]) -> Signals:
+    signals = join_signals(pieces)
+    return signals.evenly(_MOST_CONTROLS, np.ones(len(signals.offsets) - 1, np.bool_))
+
+
+def _named(
+    tables: Sequence[StrandTables], contigs: pl.Enum, annotation: Annotation | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The features and sites of all strands, with loci numbered along the genome, and genes."""
+    features, sites = (
+        pl.concat(t[kind].with_columns(col("locus") + (n << 32)) for n, t in enumerate(tables))
+        for kind in (0, 1)
+    )
+    genes = pl.Series([*(annotation.gene_ids if annotation else []), None], dtype=pl.String)
+    symbols = pl.Series([*(annotation.gene_names if annotation else []), None], dtype=pl.String)
+    loci = features.group_by("locus").agg(col("chrom", "strand").first(), col("start").min())
+    strongest = (
+        pl.concat(
+            [
+                sites.select("locus", "transcript", coverage=0.0),
+                features.select("locus", "transcript", "coverage"),
+            ]
+        )
+        .filter(col("transcript") >= 0)
+        .sort("coverage", "transcript")
+        .unique("locus", keep="last")
+    )
+    loci = (
+        loci.join(strongest.select("locus", best="transcript"), on="locus", how="left")
+        .sort(col("chrom").cast(contigs), "start", "strand", "locus")
+        .with_row_index("rank", 1)
+        .select("locus", "rank", col("best").fill_null(-1), locus_id=pl.format("locus{}", "rank"))
+    )
+    last_base = pl.when(col("strand") == "+").then("end").otherwise("start")
+    features = (
+        features.join(loci, on="locus")
+        .sort("rank", "start", "end", "type")
+        .with_columns(col("start") + 1)
+        .select(
+            "locus_id",
+            "type",
+            "chrom",
+            "start",
+            "end",
+            "strand",
+            "coverage",
+            site_id=pl.when("is_site").then(pl.format("{}:{}:{}", "chrom", last_base, "strand")),
+            gene_id=pl.lit(genes).gather("best"),
+        )
+    )
+    transcript = pl.when(col("transcript") >= 0).then("transcript").otherwise("best")
+    sites = sites.join(loci, on="locus", maintain_order="left").with_columns(
+        gene_id=pl.coalesce(pl.lit(genes).gather(transcript), "locus_id"),
+        gene_name=pl.lit(symbols).gather(transcript),
+    )
+    return features, sites
+
+
+def _site_columns(
+    sites: pl.DataFrame, short: list[str], long: list[str], contigs: pl.Enum
+) -> pl.DataFrame:
+    counts = {
+        f"{kind}_{name}": col(f"{kind}_{number}").cast(pl.Int64)
+        for kind, names in (("fragments", short), ("reads", long), ("beyond", short))
+        for number, name in enumerate(names)
+    }
+    long_reads = pl.sum_horizontal(0, *(f"reads_{number}" for number in range(len(long))))
+    evidence = {
+        "coverage": col("stepped"),
+        "long_reads": long_reads > 0,
+        "tails": col("tails") > 0,
+        "signal": col("polya_signal").is_not_null(),
+        "annotation": col("annotated"),
+    }
+    words = [pl.when(holds).then(pl.lit(word)) for word, holds in evidence.items()]
+    kind = (
+        pl.when("is_first", "is_last").then(pl.lit("single"))
+        .when("is_first").then(pl.lit("proximal"))
+        .when("is_last").then(pl.lit("distal"))
+        .otherwise(pl.lit("middle"))
+    )  # fmt: skip
+    sites = sites.with_columns(col("^(interval|exon|segment|beyond)_start$") + 1).select(
+        pl.format("{}:{}:{}", "chrom", "position_end", "strand").alias("site_id"),
+        "locus_id",
+        "gene_id",
+        "chrom",
+        col("position_end").alias("position"),
+        "strand",
+        col("interval_start").alias("position_low"),
+        col("interval_end").alias("position_high"),
+        "confidence",
+        pl.concat_str(words, separator=",", ignore_nulls=True).alias("evidence"),
+        kind.alias("kind"),
+        "gene_name",
+        "polya_signal",
+        "tails",
+        pl.format("{}:{}-{}:{}", "chrom", "exon_start", "exon_end", "strand").alias("exon_id"),
+        "exon_start",
+        "exon_end",
+        "segment_start",
+        "segment_end",
+        (col("segment_end") - col("segment_start") + 1).clip(1).alias("segment_length"),
+        "beyond_start",
+        "beyond_end",
+        (col("beyond_end") - col("beyond_start") + 1).clip(1).alias("beyond_length"),
+        **counts,
+    )
+    sites = sites.sort(col("chrom").cast(contigs), "exon_start", "exon_id", maintain_order=True)
+    return with_usage(sites, short, long)
+
+
+def _unspliced_table(layouts: Sequence[Layout], contigs: pl.Enum) -> pl.DataFrame:
+    tables = (
+        on_contigs(layout.part, found.strands, start=found.starts, end=found.ends).with_columns(
+            col("start") + 1, coverage=found.depths
+        )
+        for layout in layouts
+        for found in [layout.unspliced]
+    )
+    return pl.concat(tables).sort(col("chrom").cast(contigs), "start", "strand")

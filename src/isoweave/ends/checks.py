@@ -1,0 +1,73 @@
+"""A check that needs no truth: poly(A) signals and known sites by their distance from the calls."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from isoweave.ends import polya
+from isoweave.ends.intervals import oriented, ranges
+from isoweave.ends.libraries import Part
+from isoweave.ends.references import References
+from isoweave.model.arrays import Flags, Ints
+
+_REACH, _NEAR = 200, 20
+_MARGIN = _REACH + _NEAR
+
+
+class Profile(NamedTuple):
+    """At each distance, the calls that have the feature within `_NEAR` bases of there."""
+
+    calls: int
+    signals: Ints
+    known_sites: Ints
+
+
+def site_profile(references: References, part: Part, ends: Ints, strand: int) -> Profile:
+    signals, sites = np.zeros((2, 2 * _REACH + 1), np.int64)
+    if references.genome:
+        bases = references.windows(part, ends - 1 - _MARGIN, 2 * _MARGIN + 6, strand)
+        ranks = polya.signal_ranks(bases)
+        signals = _calls_near((ranks > 0) & (ranks <= polya.CANONICAL))
+    if references.known_sites.contigs:
+        known = references.known_sites.within(part)
+        stops = np.sort(oriented(known.starts, known.ends, strand)[1][known.strands != -strand])
+        rows, near = ranges(*np.searchsorted(stops, [ends - _MARGIN, ends + _MARGIN + 1]))
+        found = np.zeros((len(ends), 2 * _MARGIN + 1), np.bool_)
+        found[rows, stops[near] - ends[rows] + _MARGIN] = True
+        sites = _calls_near(found)
+    return Profile(len(ends), signals, sites)
+
+
+def profile_table(profile: Profile, references: References) -> pl.DataFrame:
+    """Shares of the calls, for whichever of the genome and the known sites were given."""
+    columns = {"distance": np.arange(-_REACH, _REACH + 1)}
+    shares = {}
+    if references.genome:
+        shares["polya_signal"] = profile.signals / max(profile.calls, 1)
+    if references.known_sites.contigs:
+        shares["known_site"] = profile.known_sites / max(profile.calls, 1)
+    return pl.DataFrame({**columns, **shares})
+
+
+def plot_profile(path: Path, table: pl.DataFrame, calls: int) -> None:
+    from matplotlib.figure import Figure
+
+    labels = {"polya_signal": "AATAAA or ATTAAA (expected at -21)", "known_site": "known site"}
+    figure = Figure(figsize=(6, 3.8))
+    figure.subplots_adjust(left=0.12, right=0.97, bottom=0.14, top=0.9)
+    axes = figure.add_subplot()
+    for name in table.columns[1:]:
+        axes.plot(table["distance"], table[name], label=labels[name])
+    axes.axvline(0, color="0.7", linewidth=0.8)
+    axes.set(xlabel="Distance from the call (nt)", ylabel=f"Share with one within {_NEAR} nt")
+    axes.set(title=f"{calls:,} 3' ends from coverage alone", ylim=(0, None))
+    axes.legend(frameon=False, loc="upper right", fontsize="small")
+    figure.savefig(path, dpi=120, metadata={"Software": None})
+
+
+def _calls_near(found: Flags) -> Ints:
+    sums = np.pad(np.cumsum(found, axis=1, dtype=np.int16), ((0, 0), (1, 0)))
+    counts: Ints = (sums[:, 2 * _NEAR + 1 :] > sums[:, : -2 * _NEAR - 1]).sum(axis=0)
+    return counts

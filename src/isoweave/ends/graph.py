@@ -1,0 +1,306 @@
+"""One strand's splice graph: splice sites, the exons between them, and loci.
+
+A run is a series of splice sites that one unbroken exon could span. It stops where coverage does
+not go on through a site. Internal exons lie within a run; terminal exons hang from its ends.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.ends.coverage import Depth
+from isoweave.ends.intervals import oriented, ranges
+from isoweave.ends.junctions import Junctions
+from isoweave.ends.segments import Segments
+from isoweave.ends.settings import Settings
+from isoweave.model.arrays import Flags, Floats, Ints
+
+OVERHANG = 10
+"""Aligners run reads this far past a splice site, or clip them there, for want of an anchor."""
+MOST_SITES_AN_EXON = 20
+
+_THROUGH_WINDOW = 60
+_OPEN_SHARE, _CONTINUED_SHARE, _MAJOR_SHARE = 0.15, 0.3, 0.1
+_SHORTEST_RUN_ON, _LEAST_RUN_ON_DEPTH = 100, 5.0
+_BACKGROUND_WINDOW = 250
+_EXCLUSIVE_SHARE = 0.95
+_LONGEST_RAMP, _RAMP_STEPS = 1000, 8
+_FLANK_EXONS = 5
+_FAR = 1 << 40
+
+
+class SpliceSites(NamedTuple):
+    """Sorted by position."""
+
+    positions: Ints
+    entries: Flags
+    """Whether an exon begins here, rather than ends."""
+    reads: Ints
+    through: Floats
+    """The depth on the intron's side."""
+    major: Flags
+    """Whether it is used enough to make a step in coverage."""
+    runs: Ints
+    before: Ints
+    after: Ints
+    """With `before`, the distances to the edges of the site's segment."""
+
+    def toward(self, direction: int) -> "SpliceSites":
+        if direction > 0:
+            return self
+        flipped = self._replace(
+            positions=-self.positions, entries=~self.entries, before=self.after, after=self.before
+        )
+        return SpliceSites(*(column[::-1] for column in flipped))  # type: ignore[arg-type]
+
+
+class Regions(NamedTuple):
+    """Oriented stretches without a major splice site, in which transcripts may end."""
+
+    starts: Ints
+    ends: Ints
+    closed: Flags
+    """Whether coverage stops at the end. If not, another exon lies there."""
+    runs: Ints
+    upstream: Ints
+    """Exonic bases before the start, up to a limit."""
+    depths: Floats
+    background: Floats
+    """The depth at the region's start, and in the intron before its exon."""
+    internal: Flags
+
+    def take(self, rows: Flags | Ints) -> "Regions":
+        return Regions(*(column[rows] for column in self))  # type: ignore[arg-type]
+
+    def joined(self, other: "Regions") -> "Regions":
+        both = Regions(*(np.append(*pair) for pair in zip(self, other, strict=True)))
+        return both.take(np.argsort(both.starts, kind="stable"))
+
+
+def unspliced_regions(starts: Ints, ends: Ints, depth: Depth, direction: int) -> Regions:
+    """Genomic segments as the regions of transcripts with one exon. Their run is -1."""
+    starts, ends = oriented(starts, ends, direction)
+    depths, zeros = depth.mean(starts, ends, direction), np.zeros(len(starts), np.int64)
+    return Regions(starts, ends, zeros == 0, zeros - 1, zeros, depths, zeros + 0.0, zeros != 0)
+
+
+@dataclass(frozen=True)
+class Graph:
+    strand: int
+    junctions: Junctions
+    sites: SpliceSites
+    left_sites: Ints
+    right_sites: Ints
+    """With `left_sites`, each junction's rows in `sites`."""
+    run_count: int
+
+    def internal_exons(self) -> tuple[Ints, Ints, Ints]:
+        """The start, end and run of each exon from an entry to a later exit."""
+        sites = self.sites
+        entries = np.flatnonzero(sites.entries)
+        stops = np.searchsorted(sites.runs, sites.runs[entries], side="right")
+        rows, lasts = ranges(entries, np.minimum(stops, entries + MOST_SITES_AN_EXON))
+        firsts, lasts = entries[rows[~sites.entries[lasts]]], lasts[~sites.entries[lasts]]
+        return sites.positions[firsts], sites.positions[lasts], sites.runs[firsts]
+
+    def entries_of(self, runs: Ints, ends: Ints, direction: int) -> tuple[Ints, Ints]:
+        """Every oriented entry from which an exon reaches one of `ends`, and that end's row."""
+        sites = self.sites.toward(direction)
+        firsts = np.searchsorted(direction * sites.runs, direction * runs)
+        stops = np.searchsorted(direction * sites.runs, direction * runs, side="right")
+        stops = np.minimum(stops, np.searchsorted(sites.positions, ends))
+        rows, chosen = ranges(np.maximum(firsts, stops - MOST_SITES_AN_EXON), stops)
+        return sites.positions[chosen[sites.entries[chosen]]], rows[sites.entries[chosen]]
+
+    def regions_at(self, ends: Ints, segments: Segments) -> Regions:
+        """For each oriented 3' end, the stretch around it that has no major site."""
+        sites = self.sites.toward(self.strand)
+        holding = segments.holding(ends - 1 if self.strand > 0 else -ends)
+        lows, highs = oriented(segments.starts[holding], segments.ends[holding], self.strand)
+        lows, highs = np.minimum(lows, ends - 1), np.maximum(highs, ends)
+        major = np.flatnonzero(sites.major)
+        positions = np.concatenate([[-_FAR], sites.positions[major], [_FAR]])
+        previous = np.searchsorted(positions, ends - OVERHANG) - 1
+        runs = np.where(positions[previous] >= lows, np.append(-1, sites.runs[major])[previous], -1)
+        starts = np.maximum(positions[previous], lows)
+        stops = np.maximum(np.minimum(positions[previous + 1], highs), ends)
+        upstream, zeros = np.where(runs < 0, 0, _LONGEST_RAMP), np.zeros(len(ends))
+        return Regions(starts, stops, stops == highs, runs, upstream, zeros, zeros, zeros == 0)
+
+    def loci(self) -> Ints:
+        """For each run, the lowest run that junctions connect it to."""
+        labels = np.arange(self.run_count)
+        left, right = self.sites.runs[self.left_sites], self.sites.runs[self.right_sites]
+        while (apart := labels[left] != labels[right]).any():
+            pairs = labels[left[apart]], labels[right[apart]]
+            labels[np.maximum(*pairs)] = np.minimum(*pairs)
+            while (labels != labels[labels]).any():
+                labels = labels[labels]
+        return labels
+
+    def upstream(self, direction: int) -> Ints:
+        """For each oriented site, the exonic bases before it along the strongest junctions."""
+        sites = self.sites.toward(direction)
+        exits, entries = self._oriented_junctions(direction)
+        order = np.argsort(self.junctions.reads, kind="stable")
+        source = np.full(len(sites.runs), -1)
+        source[entries[order]] = exits[order]
+        latest = np.maximum.accumulate(np.where(sites.entries, np.arange(len(source)), 0))
+        inside = sites.entries[latest] & (sites.runs[latest] == sites.runs)
+        within = np.where(inside, sites.positions - sites.positions[latest], sites.before)
+        lengths = within
+        for _ in range(_RAMP_STEPS):
+            lengths = np.minimum(within + inside * lengths[source[latest]], _LONGEST_RAMP)
+        return lengths
+
+    def constitutive_chains(self, ramp: int) -> tuple[Ints, Ints, Ints]:
+        """Internal exons joined so that all hold the same transcripts, and no end can be there.
+
+        Returns their starts and ends in the strand's direction, and the offsets of the chains.
+        """
+        sites = self.sites.toward(self.strand)
+        sizes = np.bincount(sites.runs, minlength=self.run_count)[sites.runs]
+        clean = (sizes == 2) & (sites.through <= (1 - _EXCLUSIVE_SHARE) * 2 * sites.reads)
+        plain = clean[:-1] & clean[1:] & (sites.runs[:-1] == sites.runs[1:])
+        firsts = np.flatnonzero(plain & sites.entries[:-1] & ~sites.entries[1:])
+        ramp_left = np.maximum(ramp - self.upstream(self.strand)[firsts], 0)
+        starts, ends = sites.positions[firsts] + ramp_left, sites.positions[firsts + 1]
+        firsts, starts, ends = (column[ends > starts] for column in (firsts, starts, ends))
+        source = self._exclusive_sources(self.strand)
+        breaks = np.flatnonzero(source[firsts[1:]] != firsts[:-1] + 1) + 1
+        return starts, ends, np.unique(np.concatenate([[0], breaks, [len(firsts)]]))
+
+    def flanks(self, starts: Ints, direction: int, ramp: int) -> tuple[Ints, Ints, Ints]:
+        """The exons just before each oriented entry that hold exactly the same transcripts.
+
+        Returns their starts and ends, and the row in `starts` of each.
+        """
+        sites, source = self.sites.toward(direction), self._exclusive_sources(direction)
+        upstream, pieces = self.upstream(direction), [np.empty((3, 0), np.int64)]
+        rows = np.flatnonzero(np.isin(starts, sites.positions[sites.entries]))
+        entries = np.searchsorted(sites.positions, starts[rows], side="right") - 1
+        for _ in range(_FLANK_EXONS):
+            rows, exits = rows[source[entries] >= 0], source[entries][source[entries] >= 0]
+            entries = np.maximum(exits - 1, 0)
+            is_inner = (sites.runs[entries] == sites.runs[exits]) & (exits > 0)
+            ends = sites.positions[exits]
+            lows = np.where(is_inner, sites.positions[entries], ends - sites.before[exits])
+            lows = np.maximum(lows, ends - np.minimum(upstream[exits] - ramp, _LONGEST_RAMP))
+            pieces.append(np.stack([lows, ends, rows]))
+            rows, entries = (
+                column[is_inner & sites.entries[entries]] for column in (rows, entries)
+            )
+        lows, ends, rows = np.concatenate(pieces, axis=1)
+        return lows[ends > lows], ends[ends > lows], rows[ends > lows]
+
+    def _exclusive_sources(self, direction: int) -> Ints:
+        """For each oriented entry, the exit that it shares all its transcripts with, or -1."""
+        sites, (exits, entries) = self.sites.toward(direction), self._oriented_junctions(direction)
+        rivals = sites.reads + sites.through / 2
+        exclusive = self.junctions.reads >= _EXCLUSIVE_SHARE * np.maximum(
+            rivals[exits], rivals[entries]
+        )
+        source = np.full(len(sites.runs), -1)
+        source[entries[exclusive]] = exits[exclusive]
+        return source
+
+    def _oriented_junctions(self, direction: int) -> tuple[Ints, Ints]:
+        """The oriented site at which each junction leaves an exon, and enters the next."""
+        if direction > 0:
+            return self.left_sites, self.right_sites
+        last = len(self.sites.runs) - 1
+        return last - self.right_sites, last - self.left_sites
+
+
+def build_graph(
+    strand: int, junctions: Junctions, segments: Segments, depth: Depth, settings: Settings
+) -> Graph:
+    keys = np.concatenate([2 * junctions.starts, 2 * junctions.ends + 1])
+    keys, rows = np.unique(keys, return_inverse=True)
+    positions, entries = keys >> 1, keys & 1 == 1
+    reads = np.bincount(rows, np.tile(junctions.reads, 2), len(keys)).astype(np.int64)
+    before, after = np.diff(positions, prepend=-_FAR), np.diff(positions, append=_FAR)
+    room = np.minimum(np.where(entries, before, after), _THROUGH_WINDOW)
+    skip = np.where(room >= 2 * OVERHANG, OVERHANG, 0)
+    through = depth.mean(
+        positions + np.where(entries, -room, skip), positions + np.where(entries, -skip, room)
+    )
+    is_open = through > 0
+    if settings.model == "counts":
+        # Between two entries, or two exits, the outer one may be far the weaker.
+        outer = np.arange(len(keys)) + np.where(entries, -1, 1)
+        outer = np.clip(outer, 0, len(keys) - 1)
+        continued = (entries[outer] == entries) & (through >= _CONTINUED_SHARE * reads[outer])
+        is_open &= continued | (through >= _OPEN_SHARE * (through + reads))
+    segment = segments.holding(positions - ~entries)
+    breaks = np.ones(len(keys), np.bool_)
+    breaks[1:] = (
+        (segment[1:] != segment[:-1]) | (~is_open & entries)[1:] | (~is_open & ~entries)[:-1]
+    )
+    margins = positions - segments.starts[segment], segments.ends[segment] - positions
+    major = (reads >= _MAJOR_SHARE * (reads + through)) | (settings.model == "isoscm")
+    sites = SpliceSites(positions, entries, reads, through, major, np.cumsum(breaks) - 1, *margins)
+    left_sites, right_sites = np.split(rows, 2)
+    return Graph(strand, junctions, sites, left_sites, right_sites, int(breaks.sum()))
+
+
+def terminal_regions(
+    graph: Graph,
+    direction: int,
+    depth: Depth,
+    barriers: Ints,
+    settings: Settings,
+) -> Regions:
+    """Where runs go on past their last major site. Another gene's `barriers` stop them."""
+    sites = graph.sites.toward(direction)
+    positions, count = sites.positions, len(sites.positions)
+    firsts = np.flatnonzero(np.diff(sites.runs, prepend=-1))
+    lasts = np.append(firsts[1:], count)[: len(firsts)] - 1
+    major = sites.major.copy()
+    major[firsts] = True
+    latest = np.maximum.accumulate(np.where(major, np.arange(count), 0))
+    anchors = latest[lasts]
+
+    barriers = np.sort(np.concatenate([direction * barriers, [-_FAR, _FAR]]))
+    starts = positions[anchors]
+    natural = positions[lasts] + sites.after[lasts]
+    following = np.append(positions, _FAR)[lasts + 1]
+    limits = np.minimum(following, barriers[np.searchsorted(barriers, starts, side="right")])
+    ends = np.minimum(natural, limits)
+    # Most transcripts may also run on through an exit, to end in what others splice out.
+    runs_on = (
+        (sites.through[anchors] >= np.maximum(sites.reads[anchors], _LEAST_RUN_ON_DEPTH))
+        & (ends - starts >= _SHORTEST_RUN_ON)
+        & (np.add.reduceat(sites.entries, firsts) > 0 if count else False)
+        & (settings.model == "counts")
+    )
+    closed, terminal = natural < limits, (sites.entries[anchors] | runs_on) & (ends > starts)
+    internal = np.zeros(len(anchors), np.bool_)
+    if settings.internal:
+        inner = np.flatnonzero(major & sites.entries & ~np.isin(np.arange(count), anchors))
+        exits = np.flatnonzero(major)[np.searchsorted(np.flatnonzero(major), inner, side="right")]
+        firsts = np.append(firsts[terminal], firsts[np.searchsorted(firsts, inner, "right") - 1])
+        anchors, ends = (
+            np.append(anchors[terminal], inner),
+            np.append(ends[terminal], positions[exits]),
+        )
+        closed = np.append(closed[terminal], np.zeros(len(inner), np.bool_))
+        internal = np.arange(len(anchors)) >= terminal.sum()
+        terminal = np.ones(len(anchors), np.bool_)
+
+    first_site = positions[firsts]
+    behind = barriers[np.searchsorted(barriers, first_site) - 1]
+    behind = np.maximum(behind, np.append(-_FAR, positions)[firsts]) + OVERHANG
+    near, far = (np.maximum(first_site - n * _BACKGROUND_WINDOW, behind) for n in (1, 2))
+    background = depth.mean(near, first_site - OVERHANG, direction)
+    background = np.where(
+        far < near, np.minimum(background, depth.mean(far, near, direction)), background
+    )
+    background *= sites.entries[firsts]
+    upstream = graph.upstream(direction)[anchors]
+    starts, runs = positions[anchors], sites.runs[anchors]
+    depths = depth.mean(starts, np.minimum(starts + _BACKGROUND_WINDOW, ends), direction)
+    regions = Regions(starts, ends, closed, runs, upstream, depths, background, internal)
+    regions = regions.take(terminal)
+    return regions.take(np.argsort(regions.starts))

@@ -1,0 +1,234 @@
+"""The first look at a part: both strands' graphs, and the signals that noise is learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.ends.calls import Search
+from isoweave.ends.coverage import Bins, Depth, whole
+from isoweave.ends.graph import (
+    OVERHANG,
+    Graph,
+    Regions,
+    build_graph,
+    terminal_regions,
+    unspliced_regions,
+)
+from isoweave.ends.intervals import count_between, oriented, overlaps
+from isoweave.ends.junctions import Junctions, pool_junctions, supported
+from isoweave.ends.libraries import Library, Part
+from isoweave.ends.references import References
+from isoweave.ends.segments import Segments, expressed_segments, split_at_valleys, union
+from isoweave.ends.settings import Settings
+from isoweave.ends.signals import BIN, PartReads, Signals, join_signals
+from isoweave.model import blocks as word
+from isoweave.model.arrays import Floats, Ints, offsets_of
+
+STRANDS = (1, -1)
+_CONTROLS_A_STRAND = 1000
+_FEWEST_CONTROL_FRAGMENTS, _FEWEST_CONTROL_BINS = 20, 10
+_LONGEST_CONTROL = 5000
+_CONTROL_RAMP = 300
+_RIVAL_SHARE = 0.1
+_SHORTEST_SINGLE_EXON, _LEAST_SINGLE_EXON_DEPTH, _LEAK = 300, 5.0, 0.1
+_LAST_BASES = 60
+_EXPLAINS_END = 0.3
+
+
+@dataclass(frozen=True)
+class StrandLayout:
+    graph: Graph
+    segments: Segments
+    regions: dict[int, Regions]
+    """By direction."""
+
+
+class Unspliced(NamedTuple):
+    starts: Ints
+    ends: Ints
+    strands: Ints
+    depths: Floats
+
+
+@dataclass(frozen=True)
+class Layout:
+    part: Part
+    strands: dict[int, StrandLayout]
+    unspliced: Unspliced
+    junction_fates: dict[str, int]
+    chains: Signals
+    last_exons: Signals
+    lone_ends: Ints
+    """See `lone_end_counts`."""
+
+
+def lay_out(
+    libraries: Sequence[Library], part: Part, references: References, settings: Settings
+) -> Layout:
+    reads = PartReads(libraries, part)
+    depths = reads.depths()
+    found = pool_junctions(libraries, part, references)
+    believed = np.zeros(len(found.starts), np.bool_)
+    for strand in STRANDS:
+        rows = np.flatnonzero(found.strands == strand)
+        believed[rows] = supported(found.take(rows), depths[strand], settings)
+    kept = found.take(believed)
+    mixed = any(library.strandedness == "unstranded" for library in reads.short)
+    segments = {1: _segments(reads, 1, depths[1], references, settings)}
+    same = depths[1] is depths[-1]
+    segments[-1] = segments[1] if same else _segments(reads, -1, depths[-1], references, settings)
+    unspliced = _unspliced(segments, kept, depths, libraries)
+
+    strands = {}
+    for strand in STRANDS:
+        own, depth = kept.take(kept.strands == strand), depths[strand]
+        rivals = kept.take((kept.strands != strand) & mixed)
+        pieces = segments[strand]
+        if settings.model == "counts":
+            pieces = split_at_valleys(pieces, kept if mixed else own, depth)
+        graph = build_graph(strand, own, pieces, depth, settings)
+        barriers = _strong_sites(rivals, depth)
+        regions = {way: terminal_regions(graph, way, depth, barriers, settings) for way in STRANDS}
+        if settings.model == "counts":
+            singles = _single_exons(unspliced, own, strand, depths, references, part)
+            regions[strand] = _open_at_lost_junctions(
+                regions[strand], found.take(~believed), depth, strand
+            )
+            regions[strand] = regions[strand].joined(unspliced_regions(*singles, depth, strand))
+        strands[strand] = StrandLayout(graph, pieces, regions)
+
+    fates = {
+        "kept": len(kept.starts),
+        "unsupported": int((~believed & (found.strands != 0)).sum()),
+        "without_strand": int((found.strands == 0).sum()),
+    }
+    last = {s: strands[s].regions[s] for s in STRANDS}
+    closed = {s: regions.take(regions.closed) for s, regions in last.items()}
+    return Layout(
+        part,
+        strands,
+        unspliced,
+        fates,
+        join_signals([_chain_signals(reads, strands[s].graph) for s in STRANDS]),
+        join_signals(
+            [_last_exon_signals(reads, strands[s].graph, closed[s], settings) for s in STRANDS]
+        ),
+        np.add(*(lone_end_counts(reads, s, closed[s].starts, closed[s].ends) for s in STRANDS)),
+    )
+
+
+def lone_end_counts(reads: PartReads, strand: int, starts: Ints, ends: Ints) -> Ints:
+    """For each short-read library, in whole last exons and then in their last bases: the 3' ends
+    that are certainly a fragment's, and those of lone reads, which may stop short of it."""
+    counts = np.zeros((len(reads.short), 2, 2), np.int64)
+    for row, library in enumerate(reads.short):
+        if library.tally.insert_sizes.sum() > 0.49 * library.fates()["used"]:
+            continue
+        certain = library.with_inner_ends(False).fragment_ends(strand, strand)
+        lone = library.with_inner_ends(True).fragment_ends(strand, strand) & ~certain
+        for span, lows in enumerate([starts, np.maximum(ends - _LAST_BASES, starts)]):
+            bins = whole(strand, lows, ends)
+            counts[row, span] = [reads.count(library, kind, bins).sum() for kind in (certain, lone)]
+    return counts
+
+
+def _segments(
+    reads: PartReads, strand: int, depth: Depth, references: References, settings: Settings
+) -> Segments:
+    spans = [references.repeats.within(reads.part)[:2]]
+    for library in reads.short if settings.insert_quantile else ():
+        bridges = library.bridges(reads.part)
+        starts, lengths = bridges >> word.START_SHIFT, bridges >> 8 & word.LONGEST_BLOCK
+        # A bridge ends where the later read starts.
+        longest = library.insert_size(settings.insert_quantile) - library.read_length
+        usable = library.may_come_from(strand)[bridges & 255] & (lengths <= longest)
+        spans.append((starts[usable], (starts + lengths)[usable]))
+    read_length = max(library.read_length for library in reads.libraries)
+    return expressed_segments(depth, spans, read_length, settings)
+
+
+def _strong_sites(junctions: Junctions, depth: Depth) -> Ints:
+    sites = np.append(junctions.starts, junctions.ends)
+    exonic = depth.at(np.append(junctions.starts - 1, junctions.ends))
+    return sites[np.tile(junctions.reads, 2) >= _RIVAL_SHARE * exonic]
+
+
+def _open_at_lost_junctions(
+    regions: Regions, lost: Junctions, depth: Depth, strand: int
+) -> Regions:
+    """Coverage that stops at a junction, though not a believed one, is no transcript's end."""
+    donors = oriented(lost.starts, lost.ends, strand)[0]
+    strong = lost.reads >= _EXPLAINS_END * depth.mean(donors - 1, donors, strand)
+    explained = count_between(np.sort(donors[strong]), regions.ends - OVERHANG, regions.ends) > 0
+    return regions._replace(closed=regions.closed & ~explained)
+
+
+def _unspliced(
+    segments: dict[int, Segments],
+    junctions: Junctions,
+    depths: dict[int, Depth],
+    libraries: Sequence[Library],
+) -> Unspliced:
+    """Segments without a splice site. They have strands only if every library does."""
+    if any(library.strandedness == "unstranded" for library in libraries):
+        segments = {0: union(*map(np.concatenate, zip(*segments.values(), strict=True)))}
+    pieces = []
+    for strand, (starts, ends) in segments.items():
+        own = junctions.take(junctions.strands != -strand)
+        bare = count_between(np.sort(np.append(own.starts, own.ends)), starts, ends) == 0
+        starts, ends = starts[bare], ends[bare]
+        means = [depths[s].mean(starts, ends) for s in STRANDS if s != -strand]
+        pieces.append((starts, ends, np.full(len(starts), strand), np.max(means, axis=0)))
+    return Unspliced(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _single_exons(
+    unspliced: Unspliced,
+    junctions: Junctions,
+    strand: int,
+    depths: dict[int, Depth],
+    references: References,
+    part: Part,
+) -> tuple[Ints, Ints]:
+    """Unspliced segments that are taken for transcripts of this strand."""
+    starts, ends, strands, _ = unspliced
+    known, annotated = references.last_exons.within(part), np.zeros((2, len(starts)), np.bool_)
+    rows, others = overlaps(starts, ends, known.starts, known.ends)
+    annotated[(known.strands[others] != strand).astype(int), rows] = True
+    intronic = np.zeros(len(starts), np.bool_)
+    intronic[overlaps(starts, ends, junctions.starts, junctions.ends)[0]] = True
+    leak = _LEAK * depths[-strand].mean(starts, ends)
+    chosen = np.where(strands == 0, annotated[0] & ~annotated[1], strands == strand)
+    chosen &= (annotated[0] | ~intronic) & (ends - starts >= _SHORTEST_SINGLE_EXON)
+    chosen &= depths[strand].mean(starts, ends) >= np.maximum(leak, _LEAST_SINGLE_EXON_DEPTH)
+    return starts[chosen], ends[chosen]
+
+
+def _chain_signals(reads: PartReads, graph: Graph) -> Signals:
+    """Each exon keeps its length in bins, but the bases at its edges are not counted."""
+    ramp = max([_CONTROL_RAMP, *(library.ramp() for library in reads.short)])
+    starts, ends, chain_offsets = graph.constitutive_chains(ramp)
+    sizes = np.maximum((ends - starts + BIN // 2) // BIN, 1)
+    widths = np.full(len(starts), BIN)
+    bins = Bins(graph.strand, starts + OVERHANG, ends - OVERHANG, widths, offsets_of(sizes))
+    signals = reads.signals(graph.strand, bins)
+    return _usable(signals._replace(offsets=bins.offsets[chain_offsets]))
+
+
+def _last_exon_signals(
+    reads: PartReads, graph: Graph, regions: Regions, settings: Settings
+) -> Signals:
+    regions = regions.take(
+        np.arange(0, len(regions.starts), len(regions.starts) // (2 * _CONTROLS_A_STRAND) + 1)
+    )
+    regions = regions._replace(ends=np.minimum(regions.ends, regions.starts + _LONGEST_CONTROL))
+    return _usable(Search(reads, graph, graph.strand, regions, settings).signals())
+
+
+def _usable(signals: Signals) -> Signals:
+    usable = signals.totals() >= _FEWEST_CONTROL_FRAGMENTS
+    return signals.evenly(
+        _CONTROLS_A_STRAND, usable & (np.diff(signals.offsets) >= _FEWEST_CONTROL_BINS)
+    )

@@ -1,0 +1,78 @@
+"""What the genome's sequence says about a cleavage site."""
+
+import numpy as np
+
+from isoweave.ends.libraries import Part
+from isoweave.ends.references import References
+from isoweave.model.arrays import Bytes, Flags, Floats, Ints
+from isoweave.model.dna import encode
+
+# Roughly each hexamer's share of human sites; only their order and scale matter.
+_SHARES = {"AATAAA": 0.60, "ATTAAA": 0.17, "AGTAAA": 0.035, "TATAAA": 0.035} | dict.fromkeys(
+    ("CATAAA", "GATAAA", "AATATA", "AATACA", "AATAGA", "AATGAA", "ACTAAA", "AAGAAA"), 0.012
+)
+HEXAMERS = np.array(["", *_SHARES])
+CANONICAL = 2
+"""The first two hexamers are the canonical signals."""
+
+NEAREST, FARTHEST = 10, 40
+"""How far before the cleavage site a signal's first base may lie."""
+_DISTANCES = np.arange(NEAREST, FARTHEST + 1)
+_DISTANCE_CHANCES = np.exp(-0.5 * ((_DISTANCES - 22) / 4.5) ** 2) + 0.05
+_DISTANCE_CHANCES /= _DISTANCE_CHANCES.sum()
+_HEXAMERS_A_BASE = 1 / 1000
+"""How often each of these A-rich hexamers occurs in a 3' UTR by chance."""
+
+_RANK_OF_CODE = np.zeros(5**6, np.uint8)
+for _rank, _hexamer in enumerate(_SHARES, 1):
+    _RANK_OF_CODE[encode(_hexamer.encode()) @ 5 ** np.arange(5, -1, -1)] = _rank
+_SHARE_OF_RANK = np.array([0, *_SHARES.values()]) / sum(_SHARES.values())
+
+_PRIMER, _LEAST_PRIMED = 12, 10
+_LONG_PRIMER, _LEAST_LONG_PRIMED = 20, 14
+
+
+def signal_ranks(bases: Bytes) -> Bytes:
+    """Along the last axis, the row in `HEXAMERS` of the hexamer that starts at each base."""
+    codes = np.zeros((*bases.shape[:-1], bases.shape[-1] - 5), np.int16)
+    for place in range(6):
+        codes = 5 * codes + bases[..., place : place + codes.shape[-1]]
+    return _RANK_OF_CODE[codes]
+
+
+def signal_odds(
+    references: References, part: Part, firsts: Ints, width: int, direction: int
+) -> Floats:
+    """How many times likelier than elsewhere a site with a signal is at each oriented position.
+
+    A row has `width` positions from one of `firsts`. Odds average about 1 over a 3' UTR.
+    """
+    bases = references.windows(part, firsts - FARTHEST, width + FARTHEST, direction)
+    ranks = signal_ranks(bases)
+    rows, columns = np.nonzero(ranks)
+    weights = _SHARE_OF_RANK[ranks[rows, columns]] / _HEXAMERS_A_BASE
+    odds = np.zeros((len(firsts), width + 2 * FARTHEST), np.float32)
+    for distance, chance in zip(_DISTANCES, _DISTANCE_CHANCES, strict=True):
+        odds[rows, columns + distance] += weights * chance
+    return odds[:, FARTHEST:-FARTHEST]
+
+
+def best_signals(references: References, part: Part, ends: Ints, direction: int) -> Ints:
+    """The row in `HEXAMERS` of the best signal before each oriented end."""
+    bases = references.windows(part, ends - FARTHEST, FARTHEST - NEAREST + 6, direction)
+    ranks = signal_ranks(bases).astype(np.int64)
+    best: Ints = np.where(ranks > 0, ranks, len(HEXAMERS)).min(axis=1) % len(HEXAMERS)
+    return best
+
+
+def internally_primed(references: References, part: Part, ends: Ints, direction: int) -> Flags:
+    """Whether oligo(dT) could have primed on the genome's own As at each oriented end.
+
+    An aligner runs a tail on through such As, so they may lie on either side.
+    """
+    is_a = references.windows(part, ends - _PRIMER, _PRIMER + _LONG_PRIMER, direction) == 0
+    sums = np.pad(np.cumsum(is_a, axis=1), ((0, 0), (1, 0)))
+    in_a_row = (sums[:, _PRIMER:] - sums[:, :-_PRIMER])[:, : _PRIMER + 4].max(axis=1)
+    downstream = sums[:, -1] - sums[:, _PRIMER]
+    primed: Flags = (in_a_row >= _LEAST_PRIMED) | (downstream >= _LEAST_LONG_PRIMED)
+    return primed

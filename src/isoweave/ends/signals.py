@@ -1,0 +1,104 @@
+"""Counts of fragment ends in bins along exons: what change points are sought in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.ends.coverage import NO_DEPTH, Bins, Depth, add_depths, count_ends, depth_of
+from isoweave.ends.intervals import places_in
+from isoweave.ends.libraries import Library, Part
+from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of, take_rows
+
+BIN = 20
+_HELD_WORDS = 1 << 25
+
+
+class Signals(NamedTuple):
+    offsets: Ints
+    """Signal i has the bins from `offsets[i]` to `offsets[i + 1]`."""
+    counts: Ints
+    """A row a sample, a column a bin."""
+    exposures: Floats
+    """The bases of each bin that were counted."""
+
+    def take(self, rows: Ints) -> "Signals":
+        offsets, bins = take_rows(self.offsets, rows)
+        return Signals(offsets, self.counts[:, bins], self.exposures[bins])
+
+    def reversed(self) -> "Signals":
+        offsets = self.offsets[-1] - self.offsets[::-1]
+        return Signals(offsets, self.counts[:, ::-1], self.exposures[::-1])
+
+    def pooled(self) -> "Signals":
+        return self._replace(counts=self.counts.sum(axis=0, keepdims=True))
+
+    def totals(self) -> Ints:
+        return np.diff(offsets_of(self.counts.sum(axis=0))[self.offsets])
+
+    def evenly(self, most: int, usable: Flags) -> "Signals":
+        """At most this many of the usable signals, from all over the list."""
+        rows = np.flatnonzero(usable)
+        return self.take(rows[:: max(-(-len(rows) // most), 1)])
+
+
+def join_signals(pieces: Sequence[Signals]) -> Signals:
+    return Signals(
+        offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
+        np.concatenate([piece.counts for piece in pieces], axis=1),
+        np.concatenate([piece.exposures for piece in pieces]),
+    )
+
+
+class PartReads:
+    """The libraries' blocks on one part. They are held if few, and else read each time."""
+
+    def __init__(self, libraries: Sequence[Library], part: Part) -> None:
+        self.libraries, self.part = libraries, part
+        self.short = [library for library in libraries if not library.is_long]
+        self.long = [library for library in libraries if library.is_long]
+        self._held: dict[int, Ints] = {}
+
+    def blocks(self, library: Library) -> Ints:
+        if id(library) in self._held:
+            return self._held[id(library)]
+        blocks = library.blocks(self.part)
+        if sum(map(len, self._held.values())) < _HELD_WORDS:
+            self._held[id(library)] = blocks
+        return blocks
+
+    def depth(self, libraries: Sequence[Library], strand: int) -> Depth:
+        total = NO_DEPTH
+        for library in libraries:
+            total = add_depths(total, depth_of(self.blocks(library), library.may_come_from(strand)))
+        return total
+
+    def depths(self) -> dict[int, Depth]:
+        """Of all libraries together, by strand. Both are one object if no read has a strand."""
+        plus = self.depth(self.libraries, 1)
+        same = not self.long and all(s.strandedness == "unstranded" for s in self.short)
+        return {1: plus, -1: plus if same else self.depth(self.libraries, -1)}
+
+    def count(self, library: Library, wanted: Flags, bins: Bins, side: int = 1) -> Ints:
+        """Blocks by their last base in the bins' direction, or with `side` -1 by their first."""
+        blocks = self.blocks(library)
+        return count_ends(blocks, library.longest_block, wanted, side * bins.direction, bins)
+
+    def fragment_ends(self, strand: int, bins: Bins) -> Ints:
+        """A row for each short-read library."""
+        counts = np.empty((len(self.short), bins.offsets[-1]), np.int32)
+        for row, library in zip(counts, self.short, strict=True):
+            row[:] = self.count(library, library.fragment_ends(strand, bins.direction), bins)
+        return counts
+
+    def pooled_fragment_ends(self, strand: int, bins: Bins) -> Ints:
+        total = np.zeros(bins.offsets[-1], np.int32)
+        for library in self.short:
+            total += self.count(library, library.fragment_ends(strand, bins.direction), bins)
+        return total
+
+    def signals(self, strand: int, bins: Bins) -> Signals:
+        row = rows_of(bins.offsets)
+        left = (bins.ends - bins.starts)[row] - BIN * places_in(bins.offsets)
+        exposures = np.clip(left, 0, BIN).astype(float)
+        return Signals(bins.offsets, self.fragment_ends(strand, bins), exposures)

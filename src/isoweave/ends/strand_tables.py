@@ -1,0 +1,202 @@
+"""One strand of one part, from its graph to tables of exons, junctions and sites.
+
+Tables are 0-based and half-open, on contigs. `locus` numbers the loci of this strand and part.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from isoweave.ends import polya
+from isoweave.ends.calls import NO_ENDS, Ends, Search, counts_ends, isoscm_ends
+from isoweave.ends.cleavage import SPREAD, cleaved_positions, find_peaks, with_peaks, witnesses
+from isoweave.ends.coverage import Depth
+from isoweave.ends.graph import Graph, Regions
+from isoweave.ends.intervals import count_between, oriented, overlaps
+from isoweave.ends.layout import StrandLayout
+from isoweave.ends.libraries import Part
+from isoweave.ends.references import References
+from isoweave.ends.settings import Settings
+from isoweave.ends.signals import PartReads
+from isoweave.ends.steps import Noise
+from isoweave.model.arrays import Ints
+
+STRAND_SIGNS = {1: "+", -1: "-", 0: "."}
+_SAME_AS_ANNOTATED = 25
+_LONG_READ_REACH = 50
+
+
+class StrandTables(NamedTuple):
+    features: pl.DataFrame
+    sites: pl.DataFrame
+    coverage_ends: Ints
+    """The oriented 3' ends that coverage gives with no help from the sequence or annotation."""
+    primed: int
+
+
+def strand_tables(
+    reads: PartReads,
+    layout: StrandLayout,
+    depth: Depth,
+    noise: Noise,
+    references: References,
+    settings: Settings,
+) -> StrandTables:
+    graph, strand, part = layout.graph, layout.graph.strand, reads.part
+    five_prime = Search(reads, graph, -strand, layout.regions[-strand], settings)
+    three_prime = Search(reads, graph, strand, layout.regions[strand], settings)
+    starts = _call(five_prime, noise, references)[0]
+    ends, coverage_ends = _call(three_prime, noise, references)
+    regions, primed = three_prime.regions, 0
+    if settings.model == "counts" and witnesses(reads, references):
+        peaks, primed = find_peaks(reads, graph, references, settings)
+        regions, ends = with_peaks(regions, ends, peaks, graph, layout.segments)
+        three_prime = three_prime._replace(regions=regions)
+
+    run_loci = np.append(graph.loci(), -1)
+    single_loci = graph.run_count + np.arange(len(regions.runs))
+    region_loci = np.where(regions.runs < 0, single_loci, run_loci[regions.runs])
+    pieces = []
+
+    def add(kind: Any, lows: Ints, highs: Ints, loci: Ints, **more: Any) -> None:
+        more.setdefault("coverage", depth.mean(lows, highs))
+        table = on_contigs(part, strand, start=lows, end=highs)
+        pieces.append(table.with_columns(locus=loci, type=pl.lit(kind), **more))
+
+    lows, highs, runs = graph.internal_exons()
+    add("internal_exon", lows, highs, run_loci[runs])
+    entries, stops, rows, _ = _terminal_exons(graph, five_prime.regions, starts, -strand)
+    add("5p_exon", *oriented(entries, stops, -strand), run_loci[five_prime.regions.runs[rows]])
+    entries, stops, rows, site_rows = _terminal_exons(graph, regions, ends, strand)
+    add("3p_exon", *oriented(entries, stops, strand), region_loci[rows], is_site=site_rows >= 0)
+    unentered = np.setdiff1d(np.arange(len(ends.regions)), site_rows)
+    single = ends.take(unentered)
+    spans = oriented(regions.starts[single.regions], single.positions, strand)
+    add("single_exon", *spans, region_loci[single.regions], is_site=True)
+    junctions = graph.junctions
+    transcripts = _matching(junctions.starts, junctions.ends, references, part, strand)
+    loci, counts = run_loci[graph.sites.runs[graph.left_sites]], junctions.reads + 0.0
+    add("junction", junctions.starts, junctions.ends, loci, coverage=counts, transcript=transcripts)
+
+    exon_starts = regions.starts[ends.regions]
+    upstream = entries <= regions.starts[rows]
+    nearest = np.full(len(regions.starts), np.iinfo(np.int64).min)
+    np.maximum.at(nearest, rows[upstream], entries[upstream])
+    exon_starts = np.where(
+        nearest[ends.regions] > np.iinfo(np.int64).min, nearest[ends.regions], exon_starts
+    )
+    sites = _site_table(three_prime, ends, exon_starts, references)
+    features = pl.concat(pieces, how="diagonal_relaxed")
+    return StrandTables(
+        features, sites.with_columns(locus=region_loci[ends.regions]), coverage_ends, primed
+    )
+
+
+def on_contigs(part: Part, strand: int | Ints, **positions: Ints) -> pl.DataFrame:
+    """A table of genomic positions, counted from the start of the first one's contig."""
+    contigs = part.contig_at(next(iter(positions.values())))
+    offsets = part.offsets[contigs]
+    columns = {
+        name: np.clip(values - offsets, 0, part.lengths[contigs])
+        for name, values in positions.items()
+    }
+    signs = pl.Series([STRAND_SIGNS[s] for s in (-1, 0, 1)]).gather(0 * contigs + strand + 1)
+    return pl.DataFrame(
+        {"chrom": pl.Series(part.contigs).gather(contigs), "strand": signs, **columns}
+    )
+
+
+def _call(search: Search, noise: Noise, references: References) -> tuple[Ends, Ints]:
+    if not search.reads.short or not len(search.regions.starts):
+        return NO_ENDS, NO_ENDS.positions
+    if search.settings.model == "counts":
+        return counts_ends(search, noise, references)
+    ends = isoscm_ends(search)
+    return ends, ends.positions
+
+
+def _terminal_exons(
+    graph: Graph, regions: Regions, ends: Ends, direction: int
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each exon's oriented start and end, its region, and its row in `ends`.
+
+    A region without an end has an exon too, as far as coverage goes, and -1 for that row.
+    """
+    bare = np.setdiff1d(np.flatnonzero(~regions.internal), ends.regions)
+    rows, stops = np.append(ends.regions, bare), np.append(ends.positions, regions.ends[bare])
+    entries, chosen = graph.entries_of(regions.runs[rows], stops, direction)
+    return entries, stops[chosen], rows[chosen], np.where(chosen < len(ends.regions), chosen, -1)
+
+
+def _matching(starts: Ints, ends: Ints, references: References, part: Part, strand: int) -> Ints:
+    """For each intron, an annotated transcript that has it, or -1."""
+    known = references.introns.within(part).on(strand)
+    keys, firsts = np.unique(known.starts << 24 | known.ends - known.starts, return_index=True)
+    wanted = starts << 24 | ends - starts
+    rows = np.searchsorted(keys, wanted)
+    return np.where(
+        np.append(keys, -1)[rows] == wanted, np.append(known.rows[firsts], -1)[rows], -1
+    )
+
+
+def _overlapping(starts: Ints, ends: Ints, references: References, part: Part, strand: int) -> Ints:
+    """For each oriented exon, the annotated transcript with the likest exon, or -1."""
+    known = references.exons.within(part).on(strand)
+    lows, highs = oriented(known.starts, known.ends, strand)
+    rows, others = overlaps(starts, ends, lows, highs)
+    shared = np.minimum(ends[rows], highs[others]) - np.maximum(starts[rows], lows[others])
+    order = np.lexsort((-others, shared, starts[rows] == lows[others]))
+    transcripts = np.full(len(starts), -1)
+    transcripts[rows[order]] = known.rows[others[order]]
+    return transcripts
+
+
+def _site_table(
+    search: Search, ends: Ends, exon_starts: Ints, references: References
+) -> pl.DataFrame:
+    """Rows in 5' to 3' order. Columns `<kind>_<number>` are of the libraries, in their order."""
+    reads, strand, part = search.reads, search.strand, search.reads.part
+    before, beyond = search.segments(ends)[0], search.beyond(ends)
+    exon_ends = ends.positions[ends.lasts()][np.cumsum(ends.firsts()) - 1]
+    spans = {
+        "position": (ends.positions - 1, ends.positions),
+        "interval": (ends.lows - 1, ends.highs),
+        "exon": (exon_starts, exon_ends),
+        "segment": (before.starts, before.ends),
+        "beyond": (beyond.starts, beyond.ends),
+    }
+    columns = {
+        f"{name}_{side}": values
+        for name, span in spans.items()
+        for side, values in zip(("start", "end"), oriented(*span, strand), strict=True)
+    }
+    counts = {}
+    for kind, bins in ("fragments", before), ("beyond", beyond):
+        counts |= {f"{kind}_{i}": row for i, row in enumerate(reads.fragment_ends(strand, bins))}
+    tails = np.zeros(len(ends.positions), np.int64)
+    for library in reads.short if references.genome else ():
+        positions = cleaved_positions(reads, library, strand)
+        tails += count_between(positions, ends.positions - SPREAD, ends.positions + SPREAD)
+    tails *= ~polya.internally_primed(references, part, ends.positions, strand)
+    halves = (ends.positions[1:] + ends.positions[:-1]) // 2
+    lows, highs = ends.positions - _LONG_READ_REACH, ends.positions + _LONG_READ_REACH
+    lows[1:], highs[:-1] = np.maximum(lows[1:], halves + 1), np.minimum(highs[:-1], halves)
+    for number, library in enumerate(reads.long):
+        counts[f"reads_{number}"] = count_between(
+            cleaved_positions(reads, library, strand), lows, highs
+        )
+    annotated = references.annotated_ends(part, strand)
+    near = ends.positions - _SAME_AS_ANNOTATED, ends.positions + _SAME_AS_ANNOTATED
+    signals = polya.best_signals(references, part, ends.positions, strand)
+    return on_contigs(part, strand, **columns).with_columns(
+        confidence=ends.confidence,
+        stepped=ends.stepped,
+        annotated=count_between(annotated, *near) > 0,
+        polya_signal=pl.Series(polya.HEXAMERS[signals], dtype=pl.String).replace("", None),
+        tails=tails,
+        is_first=ends.firsts(),
+        is_last=ends.lasts(),
+        transcript=_overlapping(exon_starts, ends.positions, references, part, strand),
+        **counts,
+    )

@@ -1,0 +1,50 @@
+"""Spliced alignments reduced to 64-bit words, which sort by position.
+
+A block is one aligned stretch between introns:   start << 24 | length << 8 | flags
+A bridge is the span of two mates:                start << 24 | length << 8 | ANTISENSE
+A junction is one intron of one fragment:         start << 32 | length << 8 | marks
+
+A block of length 0 only records a read's end, where its mate has covered the bases already.
+"""
+
+from typing import NamedTuple
+
+from isoweave.model.arrays import Ints
+
+START_SHIFT = 24
+LONGEST_BLOCK = 0xFFFF
+LONGEST_INTRON = 0xFFFFFF
+LONGEST_BRIDGE = 1000
+
+ANTISENSE = 1
+"""The fragment's first read lies on the genome's minus strand. Junctions have this mark too."""
+REVERSE = 2
+"""This read lies on the minus strand."""
+PAIRED = 4
+"""Its mate is aligned too."""
+LEFT_END = 8
+RIGHT_END = 16
+"""The block's start, or its end, is also the read's."""
+LEFT_TAIL = 32
+RIGHT_TAIL = 64
+"""A run of T was clipped off the read's left end, or a run of A off its right end."""
+ORIENTED = 128
+"""A long read whose tail or tag gave its strand: ANTISENSE then says that this is minus."""
+
+TAGGED_PLUS = 2
+TAGGED_MINUS = 4
+"""The transcript's strand, by the aligner's XS or ts tag."""
+ANCHORED = 8
+"""At least `ANCHOR` bases are aligned on each side of the intron."""
+UNIQUE = 16
+ANCHOR = 8
+
+
+class ContigReads(NamedTuple):
+    """One file's alignments on one contig. Each array is sorted."""
+
+    blocks: Ints
+    bridges: Ints
+    junctions: Ints
+    """Distinct words."""
+    junction_counts: Ints

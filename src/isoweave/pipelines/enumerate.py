@@ -1,0 +1,125 @@
+"""`isoweave enumerate`."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from isoweave.ends.isoforms import Feature, Locus
+from isoweave.formats.assembly_folder import read_assembly_summary, read_graph
+from isoweave.formats.gtf_output import write_gtf
+from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import SUMMARY, output_file
+from isoweave.model.arrays import offsets_of
+from isoweave.model.names import examples
+from isoweave.runtime.errors import UsageError
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.threads import thread_count
+
+MOST_ISOFORMS = 2_000_000
+"""In all loci together: ten times a human annotation."""
+
+
+@dataclass(frozen=True)
+class Isoforms:
+    exons: pl.DataFrame
+    """A row for each exon of each isoform, 1-based, with its `transcript_id`."""
+    skipped: pl.DataFrame
+    """The loci with too many isoforms, or with no path from a 5' exon to a 3' exon."""
+    summary: dict[str, Any]
+
+
+def enumerate_isoforms(
+    assembly: PathLike,
+    output: PathLike | None = None,
+    *,
+    max_isoforms: int = 1000,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> Isoforms:
+    """List the isoforms of each locus that has at most `max_isoforms`, and write them as GTF."""
+    if max_isoforms < 1:
+        raise UsageError(f"max_isoforms must be at least 1, not {max_isoforms}")
+    thread_count(threads)
+    own_files = [SUMMARY, *read_assembly_summary(assembly)["files"]]
+    if output and Path(output).resolve() in [(Path(assembly) / f).resolve() for f in own_files]:
+        raise UsageError(f"{output} is part of the assembly; name another file")
+    graph = read_graph(assembly)
+    places = graph.group_by("locus_id", maintain_order=True).agg(
+        col("chrom", "strand").first(), col("start").min(), col("end").max(), rows=pl.len()
+    )
+    features = list(map(Feature._make, graph.select("type", "start", "end").iter_rows()))
+    offsets = offsets_of(places["rows"]).tolist()
+    loci = [
+        Locus(features[first:stop], strand)
+        for first, stop, strand in zip(offsets, offsets[1:], places["strand"], strict=False)
+    ]
+    counts = [locus.count() for locus in loci]
+    listed = [0 < count <= max_isoforms for count in counts]
+    total = sum(count for count, wanted in zip(counts, listed, strict=True) if wanted)
+    if total > MOST_ISOFORMS:
+        raise UsageError(
+            f"{assembly}: would give {_rounded(total)} isoforms, over the limit of "
+            f"{MOST_ISOFORMS:,}; lower --max-isoforms"
+        )
+
+    advance, rows, numbers = progress("Listing isoforms", len(loci)), [], []
+    for locus, first, wanted in zip(loci, offsets, listed, strict=False):
+        for number, path in enumerate(locus.isoforms() if wanted else (), 1):
+            rows += [first + row for row in path]
+            numbers += [number] * len(path)
+        advance(1)
+    exons = graph[np.array(rows, np.int64)].with_columns(
+        transcript_id=pl.format("{}.{}", "locus_id", pl.Series(numbers, dtype=pl.Int64))
+    )
+    skipped = (
+        places.drop("rows")
+        .with_columns(isoforms=pl.Series(map(_rounded, counts), dtype=pl.String))
+        .filter(~pl.Series(listed, dtype=pl.Boolean))
+    )
+    if output:
+        _write(output, exons, skipped)
+    crowded = skipped.filter(col("isoforms") != "0")["locus_id"]
+    warning = (
+        f"{len(crowded):,} loci have over {max_isoforms:,} isoforms and were skipped "
+        f"({examples(crowded, 10)}); the top of the GTF names them all"
+    )
+    summary = {
+        "loci": sum(listed),
+        "isoforms": total,
+        "skipped_loci": skipped["locus_id"].to_list(),
+        "warnings": [warning] if len(crowded) else [],
+    }
+    return Isoforms(exons, skipped, summary)
+
+
+def _rounded(count: int) -> str:
+    return str(count) if count < 10**15 else f"{Decimal(count):.2e}"
+
+
+def _write(output: PathLike, exons: pl.DataFrame, skipped: pl.DataFrame) -> None:
+    exons = exons.with_columns(order=col("transcript_id").rle_id(), feature=pl.lit("exon"))
+    transcripts = exons.group_by("order", maintain_order=True).agg(
+        col("locus_id", "transcript_id", "gene_id", "chrom", "strand", "start").first(),
+        col("end").last(),
+        col("site_id").drop_nulls().first(),
+        feature=pl.lit("transcript"),
+    )
+    rows = pl.concat([transcripts, exons], how="diagonal").sort("order", maintain_order=True)
+    attributes = {
+        "gene_id": col("locus_id"),
+        "transcript_id": col("transcript_id"),
+        "ref_gene_id": col("gene_id"),
+        "site_id": col("site_id"),
+        "coverage": col("coverage"),
+    }
+    with output_file(output) as path, path.open("wb") as file:
+        for locus, chrom, strand, start, end, count in skipped.iter_rows():
+            cause = "no complete path" if count == "0" else f"{count} isoforms"
+            file.write(f"# skipped {locus} at {chrom}:{start}-{end} ({strand}): {cause}\n".encode())
+        file.flush()
+        write_gtf(file, rows, attributes)

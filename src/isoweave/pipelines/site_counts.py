@@ -1,0 +1,148 @@
+"""Counting further alignments at the sites of an assembly, and their coverage for plots."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from isoweave.ends.assembly import settle_inner_ends, settle_libraries
+from isoweave.ends.coverage import depth_of, whole
+from isoweave.ends.intervals import oriented
+from isoweave.ends.layout import STRANDS, lone_end_counts
+from isoweave.ends.libraries import Library, Part, shared_contigs
+from isoweave.ends.references import Features, Intervals, locate
+from isoweave.ends.signals import PartReads
+from isoweave.ends.usage import with_usage
+from isoweave.formats.assembly_folder import read_assembly_summary, read_graph, read_sites
+from isoweave.formats.inputs import PathLike
+from isoweave.model.arrays import Ints
+from isoweave.model.strandedness import StrandChoice, Strandedness
+from isoweave.pipelines.alignment_inputs import Inputs, read_inputs, sample_names, strand_choices
+from isoweave.runtime.errors import InputError
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.threads import thread_count
+
+
+@dataclass(frozen=True)
+class SiteCounts:
+    sites: pl.DataFrame
+    """Like `Assembly.sites`, with the columns of these samples in place of the assembly's."""
+    samples: dict[str, dict[str, Any]]
+    """Each one's `strandedness`, and its `records` by what became of them."""
+    warnings: list[str]
+
+
+def count_sites(
+    assembly: PathLike,
+    bams: Sequence[PathLike],
+    *,
+    names: Sequence[str] | None = None,
+    strandedness: StrandChoice | Sequence[StrandChoice] = "auto",
+    force_strandedness: bool = False,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> SiteCounts:
+    """Count short-read alignments as `assemble` would have. Its junctions give the strands."""
+    names, stated = sample_names(bams, names), strand_choices(strandedness, len(bams))
+    sites = read_sites(assembly)
+    sites = sites.select(sites.columns[: sites.columns.index("beyond_length") + 1])
+    if sites.is_empty():
+        raise InputError(f"{assembly}: has no sites to count")
+    junctions = read_graph(assembly).filter(type="junction")
+    min_mapq = read_assembly_summary(assembly)["arguments"]["min_mapq"]
+    counts = {kind: np.zeros((len(bams), len(sites)), np.int64) for kind in ("segment", "beyond")}
+    with _opened(bams, min_mapq, threads, progress) as inputs:
+        lengths, references = shared_contigs(inputs.libraries), inputs.references
+        spans = {kind: _features(assembly, sites, f"{kind}_", lengths) for kind in counts}
+        if len(junctions):
+            references = replace(references, introns=_features(assembly, junctions, "", lengths))
+        libraries, _, warnings = settle_libraries(
+            inputs.libraries, stated, force_strandedness, inputs.parts, references
+        )
+        last = _features(assembly, sites.unique("exon_id"), "exon_", lengths)
+        lone_ends = [
+            lone_end_counts(reads, strand, starts, ends)
+            for reads, strand, starts, ends, _ in _by_strand(libraries, inputs.parts, last)
+        ]
+        libraries = settle_inner_ends(libraries, np.sum(lone_ends, axis=0))
+        for kind, features in spans.items():
+            for reads, strand, starts, ends, rows in _by_strand(libraries, inputs.parts, features):
+                counts[kind][:, rows] = reads.fragment_ends(strand, whole(strand, starts, ends))
+    for column, kind in ("fragments", "segment"), ("beyond", "beyond"):
+        pairs = zip(names, counts[kind], strict=True)
+        sites = sites.with_columns(pl.Series(f"{column}_{name}", row) for name, row in pairs)
+    samples = {
+        name: {"strandedness": library.strandedness, "records": library.fates()}
+        for name, library in zip(names, libraries, strict=True)
+    }
+    return SiteCounts(with_usage(sites, names, []), samples, warnings)
+
+
+def region_coverage(
+    bams: Sequence[PathLike],
+    regions: pl.DataFrame,
+    *,
+    strandedness: Sequence[Strandedness] | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> list[Ints]:
+    """For each region, the depth of each file (rows) at each base from left to right (columns).
+
+    `regions` has `chrom, start, end, strand`, 1-based. With the `strandedness` of each file, as an
+    assembly's summary gives it, only the region's strand is counted. Each file is read once.
+    """
+    sizes = (regions["end"] - regions["start"] + 1).to_list()
+    depths: list[Ints] = [np.zeros((len(bams), size), np.int32) for size in sizes]
+    for row, bam in enumerate(bams if sizes else ()):
+        with _opened([bam], 0, threads, progress) as inputs:
+            library = inputs.libraries[0]
+            library = replace(library, strandedness=strandedness[row]) if strandedness else library
+            features = _features(bam, regions, "", library.contigs)
+            for reads, strand, starts, ends, rows in _by_strand([library], inputs.parts, features):
+                if len(rows):
+                    depth = depth_of(reads.blocks(library), library.may_come_from(strand))
+                    for start, end, region in zip(
+                        *oriented(starts, ends, strand), rows, strict=True
+                    ):
+                        depths[region][row] = depth.at(np.arange(start, end))
+    return depths
+
+
+@contextmanager
+def _opened(
+    bams: Sequence[PathLike], min_mapq: int, threads: int | None, progress: Progress
+) -> Iterator[Inputs]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield read_inputs(
+            bams,
+            [],
+            Path(scratch),
+            min_mapq=min_mapq,
+            threads=thread_count(threads),
+            progress=progress,
+        )
+
+
+def _features(
+    path: PathLike, table: pl.DataFrame, prefix: str, lengths: dict[str, int]
+) -> Features:
+    starts, ends = table[f"{prefix}start"].to_numpy() - 1, table[f"{prefix}end"].to_numpy()
+    strands = np.where(table["strand"].to_numpy() == "-", -1, 1)
+    intervals = Intervals(starts, ends, strands, np.arange(len(table)))
+    return locate(path, table["chrom"].to_list(), intervals, lengths)
+
+
+def _by_strand(
+    libraries: Sequence[Library], parts: Sequence[Part], features: Features
+) -> Iterator[tuple[PartReads, int, Ints, Ints, Ints]]:
+    """For each part and strand: the features' oriented starts and ends, and their rows."""
+    for part in parts:
+        reads = PartReads(libraries, part)
+        for strand in STRANDS:
+            starts, ends, _, rows = features.within(part).on(strand)
+            yield reads, strand, *oriented(starts, ends, strand), rows
