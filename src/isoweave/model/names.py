@@ -78,7 +78,7 @@ def _by_key(names: Iterable[str]) -> defaultdict[str, list[str]]:
     return groups
 
 
-def examples(names: Iterable[str], most: int = 3) -> str:
+def examples(names: Iterable[str], most: int = 3, separator: str = ", ") -> str:
     """The first few names, for a message."""
     listed = list(names)
-    return ", ".join(listed[:most]) + (", ..." if len(listed) > most else "")
+    return separator.join(listed[:most] + ["..."] * (len(listed) > most))

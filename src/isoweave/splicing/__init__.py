@@ -1,0 +1,1 @@
+"""Alternative splicing events, and the share of transcripts that include each."""

@@ -1,0 +1,1 @@
+"""Designs, moderated tests and the false discovery rate."""

@@ -1,0 +1,64 @@
+"""Variances that borrow strength from each other.
+
+From Smyth (2004), "Linear models and empirical Bayes methods for assessing differential expression
+in microarray experiments".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, polygamma, stdtr
+
+from isoweave.model.arrays import Floats
+
+
+class Moderated(NamedTuple):
+    prior_df: float
+    """Infinite if the variances differ no more than chance makes them."""
+    prior_variance: float
+    variance: Floats
+    df: Floats
+
+
+def moderate(variances: Floats, df: Floats) -> Moderated:
+    """Shrink residual variances towards a scaled inverse chi-square fitted to their logs.
+
+    A row with no degrees of freedom gets the prior. At least one row must have some.
+    """
+    known = df > 0
+    prior_df, prior = _fit_prior(variances[known], df[known])
+    if np.isinf(prior_df):
+        shrunk = np.full(len(df), prior)
+    else:
+        shrunk = (np.where(known, variances, 0) * df + prior * prior_df) / (df + prior_df)
+    return Moderated(prior_df, prior, shrunk, np.minimum(df + prior_df, df.sum()))
+
+
+def two_sided_p(t: Floats, df: Floats) -> Floats:
+    p: Floats = 2 * stdtr(df, -np.abs(t))
+    return p
+
+
+def _fit_prior(variances: Floats, df: Floats) -> tuple[float, float]:
+    if len(variances) == 1:
+        return 0.0, float(variances[0])
+    # A variance of exactly 0 has no log.
+    variances = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
+    logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
+    excess = logs.var(ddof=1) - polygamma(1, df / 2).mean()
+    if excess <= 0:
+        return np.inf, float(variances.mean())
+    half_df = _inverse_trigamma(excess)
+    return 2 * half_df, float(np.exp(logs.mean() + digamma(half_df)) / half_df)
+
+
+def _inverse_trigamma(value: float) -> float:
+    """Newton's method on 1 / trigamma, which is nearly linear."""
+    root = 0.5 + 1 / value
+    for _ in range(50):
+        trigamma = polygamma(1, root)
+        step = trigamma * (1 - trigamma / value) / polygamma(2, root)
+        root += step
+        if abs(step) < 1e-13 * root:
+            break
+    return float(root)
