@@ -6,7 +6,7 @@ import numpy as np
 
 from isoweave.ends import isoscm, polya
 from isoweave.ends.coverage import Bins, tile, whole
-from isoweave.ends.graph import OVERHANG, Graph, Regions
+from isoweave.ends.graph import Graph, Regions
 from isoweave.ends.intervals import ranges
 from isoweave.ends.noise import score_threshold
 from isoweave.ends.positions import (
@@ -19,13 +19,12 @@ from isoweave.ends.positions import (
 )
 from isoweave.ends.references import References
 from isoweave.ends.settings import Settings
-from isoweave.ends.signals import BIN, PartReads, Signals
+from isoweave.ends.signals import BIN, OVERHANG, PartReads, Signals, exon_bins
 from isoweave.ends.steps import CLOSEST_BINS, Noise, find_steps
-from isoweave.model.arrays import Flags, Floats, Ints
+from isoweave.model.arrays import Flags, Floats, Ints, offsets_of
 
 _MOST_HELP = 3.0
-"""What the exons upstream, and what the references, may each add to a log Bayes factor."""
-_UNLIKE_FLANK = 0.1
+"""What the references may add to a site's log Bayes factor."""
 _STRAY_SHARE, _BACKGROUND_SHARE, _BACKGROUND_MARGIN = 0.005, 0.015, 1.5
 _USUAL_SIGNAL_SHARE, _USUAL_ANNOTATED_SHARE = 0.5, 0.2
 _ANNOTATED_SPREAD, _BASES_AN_ANNOTATED_END = 8, 800
@@ -90,6 +89,21 @@ class Search(NamedTuple):
         bins = tile(self.direction, self.counted_starts(), self.regions.ends, BIN)
         return self.reads.signals(self.strand, bins)
 
+    def flanked_signals(self) -> tuple[Signals, Ints]:
+        """Signals that begin with the exons upstream, and the bin where each region begins."""
+        own = tile(self.direction, self.counted_starts(), self.regions.ends, BIN)
+        lows, highs, rows = self.graph.flanks(self.regions.starts, self.direction, self.ramp())
+        flanks = exon_bins(self.direction, lows, highs)
+        rows = np.append(rows, np.arange(len(own.starts)))
+        order = np.lexsort((np.append(lows, own.starts), rows))
+        starts, ends, widths = (np.append(flanks[i], own[i])[order] for i in (1, 2, 3))
+        offsets = offsets_of(np.append(np.diff(flanks.offsets), np.diff(own.offsets))[order])
+        signals = self.reads.signals(
+            self.strand, Bins(self.direction, starts, ends, widths, offsets)
+        )
+        edges = offsets_of(np.bincount(rows))
+        return signals._replace(offsets=offsets[edges]), offsets[edges[1:] - 1]
+
     def segments(self, ends: Ends) -> tuple[Bins, Bins]:
         """The stretch before each end, and the one after it."""
         starts = ends.segment_starts(self.counted_starts())
@@ -123,12 +137,12 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
     informed = is_3_prime and bool(references.genome or references.last_exons.contigs)
     odds = np.log(noise.prior / (1 - noise.prior))
     threshold = score_threshold(settings.false_site_rate)
-    signals, starts = search.signals(), search.counted_starts()
+    (signals, first_bins), starts = search.flanked_signals(), search.counted_starts()
     noise = noise._replace(slope=noise.slope if is_3_prime else -noise.slope)
-    scores = find_steps(signals, noise, threshold)
-    cuts = np.flatnonzero(scores >= threshold - (1 + informed) * _MOST_HELP)
+    scores = find_steps(signals, noise, threshold, first_bins)
+    cuts = np.flatnonzero(scores >= threshold - informed * _MOST_HELP)
     rows = np.searchsorted(signals.offsets, cuts, side="right") - 1
-    guesses = starts[rows] + BIN * (cuts - signals.offsets[rows])
+    guesses = starts[rows] + BIN * (cuts - first_bins[rows])
     clear = ~regions.closed[rows] | (regions.ends[rows] - guesses >= CLOSEST_BINS * BIN)
     closed = np.flatnonzero(regions.closed & (signals.totals() > 0))
     guesses = np.append(guesses[clear], regions.ends[closed])
@@ -138,7 +152,6 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
     scores = np.append(scores[cuts[clear]], np.full(len(closed), np.inf))[order]
     ends = Ends(rows, guesses, guesses, guesses, scores, np.ones(len(rows), np.bool_))
     ends, plain, support = _locate(search, ends, noise, references if informed else None)
-    scores = scores + _flank_support(search, ends, noise)
     unaided = scores >= threshold
     scores = scores + np.minimum(support, _MOST_HELP)
     ends = ends._replace(confidence=logistic(scores + odds))
@@ -201,40 +214,6 @@ def _locate(
     return ends._replace(positions=best, lows=low, highs=high), firsts + plain[0], support
 
 
-def _flank_support(search: Search, ends: Ends, noise: Noise) -> Floats:
-    """For each region's first end, the log Bayes factor from the rate in the exons upstream.
-
-    With a site, that rate is the one before it. With none, it is the mean of both sides.
-    """
-    reads, strand, direction = search.reads, search.strand, search.direction
-    chosen = np.flatnonzero(ends.firsts() & np.isfinite(ends.confidence))
-    starts = search.regions.starts[ends.regions[chosen]]
-    lows, highs, rows = search.graph.flanks(starts, direction, search.ramp())
-    exons = whole(direction, lows + OVERHANG, highs - OVERHANG // 2)
-    flank = np.bincount(rows, reads.pooled_fragment_ends(strand, exons), len(chosen)) + 0.5
-    size = np.bincount(rows, np.maximum(exons.ends - exons.starts, 0), len(chosen))
-    sides = search.segments(ends)
-    up, down = (reads.pooled_fragment_ends(strand, side)[chosen] + 0.5 for side in sides)
-    up_size, down_size = (side.widths[chosen] for side in sides)
-
-    def log_density(count: Floats, length: Ints) -> Floats:
-        apart = (size + length) / (2 * BIN)
-        miss = np.log(flank / np.maximum(size, 1) * length / count) + noise.slope * apart
-        white = noise.white * BIN * (1 / np.maximum(size, BIN) + 1 / length)
-        variance = (
-            1 / flank + 1 / count + white + 2 * noise.regional + (noise.slope_sd * apart) ** 2
-        )
-        variance *= noise.inflation
-        density = np.exp(-(miss**2) / (2 * variance)) / np.sqrt(variance)
-        logs: Floats = np.log((1 - _UNLIKE_FLANK) * density + _UNLIKE_FLANK)
-        return logs
-
-    support = np.zeros(len(ends.positions))
-    factors = log_density(up, up_size) - log_density(up + down, up_size + down_size)
-    support[chosen] = np.where(size >= 2 * BIN, np.minimum(factors, _MOST_HELP), 0)
-    return support
-
-
 def _annotated_odds(search: Search, references: References, firsts: Ints) -> Floats:
     known = references.annotated_ends(search.reads.part, search.strand)
     rows, near = ranges(*np.searchsorted(known, [firsts, firsts + WIDTH]))
@@ -262,7 +241,8 @@ def _with_tails(search: Search, references: References, chances: Floats, windows
 def _closing_confidence(search: Search, ends: Ends, counts: Ints, rates: Floats) -> Floats:
     """The chance that a transcript ends where coverage stops.
 
-    The stretch before may instead be background, or an internal exon with no spliced read.
+    The stretch before may instead be background, or an internal exon with no spliced read, and
+    sparse reads may stop well short of the end.
     """
     regions, total, rate = search.regions.take(ends.regions), counts.sum(axis=0), rates.sum(axis=0)
     top = rate[ends.firsts()][np.cumsum(ends.firsts()) - 1]
@@ -272,8 +252,9 @@ def _closing_confidence(search: Search, ends: Ends, counts: Ints, rates: Floats)
     # One fragment is a given, since coverage reaches here.
     evidence = np.maximum(total - 1, 0) * (np.log(ratio) - 1 + 1 / ratio)
     is_short = ends.positions - regions.starts < _LONGEST_USUAL_INTERNAL_EXON
-    unspliced = 0.8 * regions.depths + np.where(is_short, -2.0, 1.0)
-    return logistic(evidence - np.where(ends.firsts(), 2.0, 6.0)) * logistic(unspliced)
+    unspliced = 0.8 * regions.depths + np.where(is_short, -5.0, 1.0)
+    reached = -np.expm1(-rate * _SAME_END)
+    return logistic(evidence - np.where(ends.firsts(), 2.0, 6.0)) * logistic(unspliced) * reached
 
 
 def _is_used(ends: Ends, counts: Ints, before: Floats, after: Floats, least: float) -> Flags:

@@ -6,13 +6,13 @@ import numpy as np
 
 from isoweave.ends import polya
 from isoweave.ends.calls import Ends, logistic
-from isoweave.ends.graph import OVERHANG, Graph, Regions
+from isoweave.ends.graph import Graph, Regions
 from isoweave.ends.intervals import count_between, ranges
 from isoweave.ends.libraries import Library
 from isoweave.ends.references import References
 from isoweave.ends.segments import Segments
 from isoweave.ends.settings import Settings
-from isoweave.ends.signals import PartReads
+from isoweave.ends.signals import OVERHANG, PartReads
 from isoweave.model import blocks as word
 from isoweave.model.arrays import Flags, Floats, Ints
 

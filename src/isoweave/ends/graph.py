@@ -14,10 +14,9 @@ from isoweave.ends.intervals import oriented, ranges
 from isoweave.ends.junctions import Junctions
 from isoweave.ends.segments import Segments
 from isoweave.ends.settings import Settings
+from isoweave.ends.signals import OVERHANG
 from isoweave.model.arrays import Flags, Floats, Ints
 
-OVERHANG = 10
-"""Aligners run reads this far past a splice site, or clip them there, for want of an anchor."""
 MOST_SITES_AN_EXON = 20
 
 _THROUGH_WINDOW = 60

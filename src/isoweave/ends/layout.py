@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.ends.calls import Search
-from isoweave.ends.coverage import Bins, Depth, whole
+from isoweave.ends.coverage import Depth, whole
 from isoweave.ends.graph import (
-    OVERHANG,
     Graph,
     Regions,
     build_graph,
@@ -22,9 +21,9 @@ from isoweave.ends.libraries import Library, Part
 from isoweave.ends.references import References
 from isoweave.ends.segments import Segments, expressed_segments, split_at_valleys, union
 from isoweave.ends.settings import Settings
-from isoweave.ends.signals import BIN, PartReads, Signals, join_signals
+from isoweave.ends.signals import OVERHANG, PartReads, Signals, exon_bins, join_signals
 from isoweave.model import blocks as word
-from isoweave.model.arrays import Floats, Ints, offsets_of
+from isoweave.model.arrays import Floats, Ints
 
 STRANDS = (1, -1)
 _CONTROLS_A_STRAND = 1000
@@ -207,12 +206,9 @@ def _single_exons(
 
 
 def _chain_signals(reads: PartReads, graph: Graph) -> Signals:
-    """Each exon keeps its length in bins, but the bases at its edges are not counted."""
     ramp = max([_CONTROL_RAMP, *(library.ramp() for library in reads.short)])
     starts, ends, chain_offsets = graph.constitutive_chains(ramp)
-    sizes = np.maximum((ends - starts + BIN // 2) // BIN, 1)
-    widths = np.full(len(starts), BIN)
-    bins = Bins(graph.strand, starts + OVERHANG, ends - OVERHANG, widths, offsets_of(sizes))
+    bins = exon_bins(graph.strand, starts, ends)
     signals = reads.signals(graph.strand, bins)
     return _usable(signals._replace(offsets=bins.offsets[chain_offsets]))
 

@@ -11,6 +11,8 @@ from isoweave.ends.libraries import Library, Part
 from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of, take_rows
 
 BIN = 20
+OVERHANG = 10
+"""Aligners run reads this far past a splice site, or clip them there, for want of an anchor."""
 _HELD_WORDS = 1 << 25
 
 
@@ -40,6 +42,13 @@ class Signals(NamedTuple):
         """At most this many of the usable signals, from all over the list."""
         rows = np.flatnonzero(usable)
         return self.take(rows[:: max(-(-len(rows) // most), 1)])
+
+
+def exon_bins(direction: int, starts: Ints, ends: Ints) -> Bins:
+    """Each exon keeps its length in bins, but the bases at its edges are not counted."""
+    sizes = np.maximum((ends - starts + BIN // 2) // BIN, 1)
+    widths = np.full(len(starts), BIN)
+    return Bins(direction, starts + OVERHANG, ends - OVERHANG, widths, offsets_of(sizes))
 
 
 def join_signals(pieces: Sequence[Signals]) -> Signals:

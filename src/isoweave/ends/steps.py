@@ -54,10 +54,13 @@ class _Sums(NamedTuple):
     samples: Ints
 
 
-def find_steps(signals: Signals, noise: Noise, threshold: float) -> Floats:
+def find_steps(
+    signals: Signals, noise: Noise, threshold: float, firsts: Ints | None = None
+) -> Floats:
     """For each bin, the log Bayes factor of a site just before it, or -inf.
 
     A signal in which no site reaches `threshold` still shows its best, for other evidence to judge.
+    A signal's bins before its one of `firsts` are of exons upstream, and hold no site.
     """
     exposures = signals.exposures
     if noise.slope:
@@ -69,13 +72,15 @@ def find_steps(signals: Signals, noise: Noise, threshold: float) -> Floats:
     scores = np.full(len(exposures), _NONE)
     knots, cuts = np.empty((2, np.diff(signals.offsets).max(initial=0) + 2), np.int64)
     noise = Noise(*map(float, noise))
-    _find_steps(signals.offsets + 0, sums, noise, float(threshold), knots, cuts, scores)
+    firsts = signals.offsets[:-1] if firsts is None else firsts
+    _find_steps(signals.offsets + 0, firsts + 0, sums, noise, float(threshold), knots, cuts, scores)
     return scores
 
 
 @kernel
 def _find_steps(
     offsets: Ints,
+    firsts: Ints,
     sums: _Sums,
     noise: Noise,
     threshold: float,
@@ -86,7 +91,7 @@ def _find_steps(
     """Split greedily, move each cut to its best place, and drop the weakest while any is weak."""
     for signal in range(len(offsets) - 1):
         low, high = offsets[signal], offsets[signal + 1]
-        candidates = knots[: _isotonic_knots(sums, low, high, knots)]
+        candidates = knots[: _isotonic_knots(sums, firsts[signal], high, knots)]
         cuts[0], cuts[1], count, piece = low, high, 2, 0
         while piece < count - 1:
             cut, score = _best_cut(sums, noise, candidates, cuts[piece], cuts[piece + 1])
@@ -114,7 +119,7 @@ def _find_steps(
             scores[cuts[weakest]], count, settled = _NONE, count - 1, False
             for at in range(weakest, count):
                 cuts[at] = cuts[at + 1]
-        kept = low
+        kept = low = firsts[signal]
         for cut in cuts[1 : count - 1]:
             if cut - kept >= CLOSEST_BINS:
                 kept = cut
@@ -143,17 +148,17 @@ def _isotonic_knots(sums: _Sums, low: int, high: int, knots: Ints) -> int:
 
 @helper
 def _best_cut(sums: _Sums, noise: Noise, knots: Ints, low: int, high: int) -> tuple[int, float]:
-    best, best_score = -1, _NONE
+    best, best_score, first = -1, _NONE, max(low, knots[0])
     for knot in knots:
-        if low < knot < high:
-            score = _score(sums, noise, low, knot, high)
+        if first < knot < high:
+            score = _score(sums, noise, low, first, knot, high)
             if score > best_score:
                 best, best_score = knot, score
     return best, best_score
 
 
 @helper
-def _score(sums: _Sums, noise: Noise, low: int, cut: int, high: int) -> float:
+def _score(sums: _Sums, noise: Noise, low: int, first: int, cut: int, high: int) -> float:
     """Laplace's approximation, with the fall's size and its position integrated out."""
     up, down = sums.pooled[cut] - sums.pooled[low], sums.pooled[high] - sums.pooled[cut]
     up_size = sums.exposures[cut] - sums.exposures[low]
@@ -166,7 +171,11 @@ def _score(sums: _Sums, noise: Noise, low: int, cut: int, high: int) -> float:
     deviance = 2 * (up * math.log(up_rate / mean) + down * math.log(down_rate / mean))
     if plain < _LEAST_FALL or deviance < _LEAST_DEVIANCE:
         return _NONE
-    correction, variance = _fit_with_noise(sums, noise, low, cut, high, up_rate, down_rate)
+    # The exons upstream sharpen the estimate, but the fall has to show within this one.
+    own = sums.pooled[cut] - sums.pooled[first]
+    if own <= (sums.exposures[cut] - sums.exposures[first]) * math.sqrt(up_rate * down_rate):
+        return _NONE
+    correction, variance = _fit_with_noise(sums, noise, low, first, cut, high, up_rate, down_rate)
     # A sharp edge alone, such as that of a dip, is no site: the level has to stay down.
     fall = max(min(plain + correction, 1.5 * plain), 0.0)
     counting = 1 / up + 1 / some
@@ -174,13 +183,20 @@ def _score(sums: _Sums, noise: Noise, low: int, cut: int, high: int) -> float:
     evidence = deviance * (fall / plain) ** 2 * counting / variance
     size_prior = math.log(min(math.sqrt(2 * math.pi * variance), 2.0) / (1 + fall) ** 2)
     blur = 4 * (1 + noise.white * up_rate * BIN) / (math.sqrt(up_rate * down_rate) * plain**2)
-    position_prior = math.log(min(max(blur / BIN, 1.0) / (high - low), 1.0))
-    return evidence / 2 + size_prior + position_prior + _contrast(sums, noise, low, cut, high)
+    position_prior = math.log(min(max(blur / BIN, 1.0) / (high - first), 1.0))
+    return evidence / 2 + size_prior + position_prior + _contrast(sums, noise, first, cut, high)
 
 
 @helper
 def _fit_with_noise(
-    sums: _Sums, noise: Noise, low: int, cut: int, high: int, up_rate: float, down_rate: float
+    sums: _Sums,
+    noise: Noise,
+    low: int,
+    first: int,
+    cut: int,
+    high: int,
+    up_rate: float,
+    down_rate: float,
 ) -> tuple[float, float]:
     """One step of generalised least squares from the plain fit: the fall's change and variance.
 
@@ -192,6 +208,10 @@ def _fit_with_noise(
     keep, spread, bins = noise.persistence, noise.regional, 0
     renewal = noise.regional * (1 - keep * keep)
     for at in range(low, high):
+        if at == first:
+            # Bias need not carry over a splice site.
+            fit_r = fit_l = fit_t = fit_s = 0.0
+            spread = noise.regional
         expected = (sums.exposures[at + 1] - sums.exposures[at]) * (
             up_rate if at < cut else down_rate
         )
