@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, polygamma, stdtr
 
-from isoweave.model.arrays import Floats
+from isoweave.model.arrays import Floats, Ints
 
 
 class Moderated(NamedTuple):
@@ -20,18 +20,18 @@ class Moderated(NamedTuple):
     df: Floats
 
 
-def moderate(variances: Floats, df: Floats) -> Moderated:
+def moderate(variances: Floats, df: Floats, fitted: Ints | slice = slice(None)) -> Moderated:
     """Shrink residual variances towards a scaled inverse chi-square fitted to their logs.
 
-    A row with no degrees of freedom gets the prior. At least one row must have some.
+    Only the rows `fitted` inform the prior, and one of them at least must have degrees of freedom.
     """
-    known = df > 0
-    prior_df, prior = _fit_prior(variances[known], df[known])
+    known = df[fitted] > 0
+    prior_df, prior = _fit_prior(variances[fitted][known], df[fitted][known])
     if np.isinf(prior_df):
         shrunk = np.full(len(df), prior)
     else:
-        shrunk = (np.where(known, variances, 0) * df + prior * prior_df) / (df + prior_df)
-    return Moderated(prior_df, prior, shrunk, np.minimum(df + prior_df, df.sum()))
+        shrunk = (np.where(df > 0, variances, 0) * df + prior * prior_df) / (df + prior_df)
+    return Moderated(prior_df, prior, shrunk, np.minimum(df + prior_df, df[fitted].sum()))
 
 
 def two_sided_p(t: Floats, df: Floats) -> Floats:

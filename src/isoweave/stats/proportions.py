@@ -25,7 +25,7 @@ from isoweave.stats.multiple import adjust
 
 _CELLS_AT_ONCE = 1 << 16
 _NULL_STEPS = 3
-_LARGEST_COUNTING_ERROR = 0.8
+_LARGEST_COUNTING_ERROR = 0.7
 _FEWEST_TRIALS = 3
 _ROWS_FOR_SCATTER = 2000
 _ROWS_PER_PRIOR = 300
@@ -215,7 +215,12 @@ def _moderated_errors(scores: _Scores) -> tuple[Floats, Floats, list[dict[str, A
     order = np.argsort(scores.measured_variance, kind="stable")
     classes = min(max(count // _ROWS_PER_PRIOR, 1), _MOST_PRIORS)
     for rows in np.array_split(order, classes) if count else ():
-        moderated = moderate(scores.squares[rows] / scores.df[rows], scores.df[rows])
+        # A gene's two isoforms, or an exon's two ends, are one observation made twice.
+        keys = np.log(
+            1e-12 + np.column_stack([scores.squares[rows], scores.measured_variance[rows]])
+        )
+        distinct = np.unique(keys.round(4), axis=0, return_index=True)[1]
+        moderated = moderate(scores.squares[rows] / scores.df[rows], scores.df[rows], distinct)
         variance[rows], df[rows] = moderated.variance, moderated.df
         prior_df = moderated.prior_df if np.isfinite(moderated.prior_df) else None
         priors.append({"rows": len(rows), "df": prior_df, "variance": moderated.prior_variance})

@@ -1,0 +1,200 @@
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import isoweave
+from isoweave.formats.gtf import read_annotation
+from isoweave.pipelines.compare_ends import usage_to_test
+from isoweave.simulate.alignments import write_alignments
+from isoweave.simulate.fragments import Fragments
+from isoweave.simulate.short_reads import ShortReadModel
+
+GENES, SPACING, CHANGED = 30, 4000, 10
+EXONS = {"in": [(0, 400), (600, 800), (1000, 2500)], "out": [(0, 400), (1000, 2500)]}
+LENGTH, CUT = 2100, 700
+SAMPLES = ["001", "end", "a $x^$", "t1", "t2", "t3"]
+GROUPS = ["$ctl^$"] * 3 + ["treated"] * 3
+TEST = {"design": "~ group", "contrast": "group,treated,$ctl^$"}
+
+
+def gtf_rows(gene, name, exons):
+    strand = "+-"[gene % 2]
+    for start, end in exons:
+        start, end = (start, end) if strand == "+" else (2500 - end, 2500 - start)
+        place = f"{SPACING * gene + 501 + start}\t{SPACING * gene + 500 + end}"
+        names = f'gene_id "G/{gene}"; transcript_id "{name}{gene}";'
+        yield f"c\t.\texon\t{place}\t.\t{strand}\t.\t{names}\n"
+
+
+def shares(number):
+    """40% in every gene, but 80% in the first ten of a treated sample; with some noise."""
+    usual = np.where((np.arange(GENES) < CHANGED) & (number >= 3), 0.8, 0.4)
+    return usual + np.random.default_rng(number).normal(0, 0.02, GENES)
+
+
+def write_bam(path, structures, proximal, seed, count=3000):
+    random = np.random.default_rng(seed)
+    pieces = []
+    for gene, share in enumerate(proximal):
+        ends = np.arange(50, LENGTH + 1)
+        rates = 1 - share * (ends > LENGTH - CUT)
+        ends = random.choice(ends, count, p=rates / rates.sum())
+        pieces.append((np.full(count, 2 * gene), ends - 50, ends, random.random(count) < 0.5))
+    fragments = Fragments(*map(np.concatenate, zip(*pieces, strict=True)))
+    model = ShortReadModel(length=50, paired=False)
+    write_alignments(path, fragments, structures, {"c": SPACING * GENES}, model)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    rows = [r for g in range(GENES) for name in EXONS for r in gtf_rows(g, name, EXONS[name])]
+    (folder / "genes.gtf").write_text("".join(rows))
+    bases = np.random.default_rng(0).choice(list("ACGT"), SPACING * GENES)
+    (folder / "genome.fa").write_text(f">c\n{''.join(bases)}\n")
+    reference = {"genome": folder / "genome.fa", "annotation": folder / "genes.gtf"}
+    isoweave.index(folder / "index", **reference)
+    annotation = read_annotation(folder / "genes.gtf")[0]
+    for number in range(6):
+        write_bam(folder / f"{number}.bam", annotation.structures, shares(number), number)
+        tpm = np.column_stack([shares(number), 1 - shares(number)]).ravel()
+        pl.DataFrame({"id": annotation.transcript_ids, "tpm": tpm}).write_csv(folder / "tpm.csv")
+        options = {"truth": folder / "tpm.csv", "fragments": 40_000, "seed": number}
+        isoweave.simulate_sample(folder / "reads", **reference, **options)
+        reads = {f"reads_{m}": folder / "reads" / f"reads_{m}.fastq.gz" for m in (1, 2)}
+        isoweave.quant(folder / "index", folder / f"q{number}", **reads)
+    return folder
+
+
+def sheet(study, numbers=range(6), columns=("bam", "quant"), extra=()):
+    rows = [(SAMPLES[n], GROUPS[n], f"{n}.bam", f"q{n}") for n in numbers] + list(extra)
+    table = pl.DataFrame(rows, ["sample", "group", "bam", "quant"], orient="row")
+    table.select("sample", "group", *columns).write_csv(study / "sheet.csv")
+    return study / "sheet.csv"
+
+
+@pytest.fixture(scope="module")
+def result(study):
+    options = {"annotation": study / "genes.gtf", "top": 2, "threads": 1}
+    return isoweave.compare(sheet(study), study / "result", **TEST, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "delta", "change"),
+    [
+        ("sites", pl.col("kind") == "proximal", "delta_usage", 0.4),
+        ("events", pl.col("type") == "SE", "delta_psi", 0.4),
+        ("transcripts", pl.col("transcript_id").str.starts_with("out"), "delta_share", -0.4),
+        ("genes", pl.col("direction").is_not_null(), "delta_utr_length", -0.4 * CUT),
+    ],
+)
+def test_finds_what_changed(result, name, rows, delta, change):
+    table = getattr(result, name).filter(rows)
+    is_changed = pl.col("gene_id").str.slice(2).cast(int) < CHANGED
+    changed = table.filter(is_changed)
+    assert len(changed) == CHANGED
+    assert changed["padj"].max() < 0.01
+    assert changed[delta].to_numpy() == pytest.approx(change, rel=0.3)
+    assert len(table.filter(~is_changed, pl.col("padj") < 0.01)) == 0
+
+
+def test_files(result, study):
+    events = pl.read_csv(study / "result" / "events.tsv", separator="\t")
+    assert events["pvalue"].to_numpy() == pytest.approx(result.events["pvalue"], abs=0)
+    means = [
+        events.select(f"psi_{s}" for s in part).to_numpy().mean(1)
+        for part in (SAMPLES[:3], SAMPLES[3:])
+    ]
+    assert events["delta_psi"].to_numpy() == pytest.approx(means[1] - means[0], abs=2e-6)
+    plots = [name for name in result.summary["files"] if name.startswith("plots/")]
+    assert len(plots) == 6
+    assert plots[0].startswith("plots/coverage/01_G_")
+    pair = result.lengthening.row(0, named=True)
+    assert (pair["group"], pair["baseline"]) == ("treated", "$ctl^$")
+    assert pair["shorter"] >= CHANGED
+    assert pair["shorter"] + pair["longer"] == len(result.genes)
+
+
+def test_command_gives_the_same_bytes_on_two_threads(result, study, cli, tmp_path):
+    flags = ["--design", TEST["design"], "--contrast", TEST["contrast"], "--top", 2]
+    flags += ["--annotation", study / "genes.gtf", "--threads", 2, "-o", tmp_path / "out"]
+    assert "genes lengthened" in cli("compare", sheet(study), *flags).stderr
+    for name in result.summary["files"]:
+        if not name.endswith("summary.json"):
+            assert (tmp_path / "out" / name).read_bytes() == (study / "result" / name).read_bytes()
+
+
+def test_an_existing_assembly_gives_the_same_sites(result, study, tmp_path):
+    options = {"assembly": study / "result" / "assembly", "plots": False}
+    again = isoweave.compare(sheet(study, columns=["bam"]), tmp_path / "out", **TEST, **options)
+    assert again.sites.equals(result.sites)
+    assert again.transcripts is None
+    with pytest.raises(isoweave.UsageError, match="would replace"):
+        isoweave.compare(study / "sheet.csv", study / "result", **TEST, **options)
+
+
+def test_lanes_add_up_and_samples_may_lack_a_file(result, study, tmp_path):
+    extra = [("t1", "treated", "0.bam", "q3"), ("t3", "treated", "", "q5")]
+    options = {"assembly": study / "result" / "assembly", "plots": False}
+    found = isoweave.compare(
+        sheet(study, [1, 2, 3], extra=extra), tmp_path / "o", **TEST, **options
+    )
+    changed = found.sites.filter(kind="proximal").head(CHANGED)
+    assert changed["usage_t1"].mean() == pytest.approx(0.62, abs=0.05)
+    assert changed["usage_t3"].count() == 0
+    assert found.summary["merged_rows"] == {"t1": 2}
+    assert "the tests that need bam leave out t3" in found.summary["warnings"]
+
+
+@pytest.mark.parametrize("model", ["counts", "isoscm"])
+def test_one_sample_a_side_claims_nothing(study, tmp_path, model):
+    found = isoweave.compare(sheet(study, [0, 3]), tmp_path / "out", **TEST, model=model, top=1)
+    proximal = found.sites.filter(kind="proximal")
+    for table in (proximal, found.transcripts):
+        assert table["pvalue"].count() == 0
+        assert set(table["not_tested"]) == {"no replicates"}
+    assert proximal.head(CHANGED)["delta_usage"].median() == pytest.approx(0.4, abs=0.08)
+    assert 0.015 < proximal["counting_error"].median() < 0.05
+
+
+def test_psi_of_folders_has_intervals(result, study, tmp_path):
+    found = isoweave.psi(
+        [study / "q0", study / "q3"], tmp_path / "o", annotation=study / "genes.gtf"
+    )
+    assert found.psi["q3"].to_numpy() == pytest.approx(result.events["psi_t1"].to_numpy())
+    low, high = found.intervals["psi_low_q3", "psi_high_q3"].to_numpy().T
+    assert np.mean((low < shares(3)) & (shares(3) < high)) > 0.8
+    assert np.median(high - low) < 0.2
+
+
+def test_refined_isoforms_count_as_their_parents(study, tmp_path):
+    shutil.copytree(study / "q0", tmp_path / "q")
+    table = pl.read_csv(tmp_path / "q" / "transcripts.tsv", separator="\t")
+    table[2, "transcript_id"], table[2, "parent_id"] = "refined", "in0"
+    table.write_csv(tmp_path / "q" / "transcripts.tsv", separator="\t")
+    found = isoweave.psi(tmp_path / "q", tmp_path / "out", annotation=study / "genes.gtf")
+    tpm = table["tpm"].to_numpy()
+    assert found.psi["q"][0] == pytest.approx((tpm[0] + tpm[2]) / tpm[:3].sum())
+    with pytest.raises(isoweave.InputError, match="one index"):
+        isoweave.psi([study / "q1", tmp_path / "q"], tmp_path / "o", annotation=study / "genes.gtf")
+
+
+def test_one_name_for_two_conditions_is_refused(study, tmp_path):
+    path = sheet(study, [0, 1], ["bam"], [("001", "treated", "3.bam", "")])
+    with pytest.raises(isoweave.InputError, match="rows for 001 differ in group"):
+        isoweave.compare(path, tmp_path / "out", **TEST)
+    assert not any(tmp_path.iterdir())
+
+
+def test_usage_and_its_precision_match_simulation():
+    lengths, rates = np.array([300, 500, 200]), np.array([1, 0.7, 0.2])
+    depths = np.repeat([0.1, 1.0], 20_000)
+    counts = np.random.default_rng(1).poisson(np.outer(lengths * rates, depths)).astype(float)
+    data = usage_to_test(counts, lengths, np.zeros(3, int))
+    usage = np.array([0.3, 0.5, 0.2])
+    for part in (slice(20_000), slice(20_000, None)):
+        assert data.values[:, part].mean(axis=1) == pytest.approx(usage, abs=0.005)
+        expected = usage * (1 - usage) / data.trials[:, part].mean(axis=1)
+        assert data.values[:, part].var(axis=1) == pytest.approx(expected, rel=0.1)
