@@ -1,31 +1,23 @@
-"""One long read against one transcript: a chain of shared seeds, and edit distances between them.
+"""One long read against one transcript: a chain of shared seeds, filled in and extended.
 
-Distances come from furthest-reaching diagonals (Ukkonen 1985), whose cost is the square of the
-edits rather than the product of the lengths. Positions are on the transcript's strand.
+Positions are on the transcript's strand.
 """
 
 from typing import NamedTuple
 
-from isoweave.mapping.long_hits import BASES_AN_EDIT, BURST, NO_GAP, STRUCTURAL, write_hit
-from isoweave.mapping.packed import WORD, Packed, differences
+from isoweave.mapping.long_distance import TO_CORNER, Strand, Stretch, Workspace, advance, matching
+from isoweave.mapping.long_hits import BURST, NO_GAP, STRUCTURAL, write_hit
+from isoweave.mapping.packed import Packed
 from isoweave.mapping.seeds import K
 from isoweave.model.arrays import Ints
-from isoweave.runtime.intrinsics import leading_zeros, trailing_zeros
 from isoweave.runtime.jit import helper, inline
-
-MAX_EDITS = 500
-"""Between two seeds, or beyond the last."""
-FRONT_SIZE = 2 * MAX_EDITS + 5
 
 IN_READ, IN_TRANSCRIPT, _SCORE, _PREVIOUS = range(4)
 ANCHOR_COLUMNS = 4
 
-_DROP = 30
-"""An extension ends when its score falls this far."""
-_LAG = 60
-"""Between seeds, a diagonal this many bases behind the leader is given up."""
+_LEAST_DROP, _MOST_DROP = 10, 32
+"""An extension gives up when its score falls this far: the noisier the read, the further."""
 _LOOK_BACK = 48
-_UNREACHED = -(1 << 30)
 _DRIFT = 0.05
 """How far, a base, errors alone may shift an alignment's diagonal."""
 _FOREIGN_EDITS = 20
@@ -33,80 +25,19 @@ _FOREIGN_RATE = 0.25
 """A stretch with so many edits beyond this rate, and beyond a burst, is another exon."""
 
 
-class Pair(NamedTuple):
-    reads: Packed
-    read: int
-    reference: Packed
-    transcript: int
+class Side(NamedTuple):
+    """One of the two sequences."""
+
+    strand: Strand
+    start: int
+    length: int
 
 
 @inline
-def _matching(pair: Pair, in_read: int, in_transcript: int, room: int, leftward: bool) -> int:
-    """How many bases match from two positions, up to `room`."""
-    matched = 0
-    while matched < room:
-        count = min(room - matched, WORD)
-        step = -matched - count if leftward else matched
-        word = differences(
-            pair.reads, pair.read, in_read + step,
-            pair.reference, pair.transcript, in_transcript + step, count,
-        )  # fmt: skip
-        if word:
-            if leftward:
-                return matched + count - 32 + (leading_zeros(word) >> 1)
-            return matched + (trailing_zeros(word) >> 1)
-        matched += count
-    return matched
-
-
-@helper
-def advance(
-    pair: Pair,
-    origin: tuple[int, int],
-    room: tuple[int, int],
-    leftward: bool,
-    to_corner: bool,
-    front: Ints,
-) -> tuple[int, int, int]:
-    """Align away from `origin`; return the read's and the transcript's bases used, and the edits.
-
-    With `to_corner` all of `room` is used. Otherwise the alignment stops where it scores best.
-    `front` holds, for each diagonal, the most read bases that so many edits can reach.
-    """
-    (in_read, in_transcript), (read_room, transcript_room) = origin, room
-    sign, centre = -1 if leftward else 1, MAX_EDITS + 2
-    corner, shorter = transcript_room - read_room, min(read_room, transcript_room)
-    front[centre] = reach = _matching(pair, in_read, in_transcript, shorter, leftward)
-    best, best_score = (reach, reach, 0), 2 * reach
-    low = high = 0
-    for edits in range(1, MAX_EDITS + 1):
-        # Scores are doubled here, since they count the bases of both sequences.
-        penalty = 2 * BASES_AN_EDIT * edits
-        if to_corner:
-            if low <= corner <= high and front[centre + corner] == read_room:
-                return read_room, transcript_room, edits - 1
-        elif low > high or 2 * shorter + edits - penalty <= best_score:
-            return best
-        front[centre + low - 1] = front[centre + high + 1] = front[centre + high + 2] = _UNREACHED
-        low, high = max(low - 1, -read_room), min(high + 1, transcript_room)
-        below, lead, leader = _UNREACHED, _UNREACHED, 0
-        for diagonal in range(low, high + 1):
-            here, limit = front[centre + diagonal], min(read_room, transcript_room - diagonal)
-            reach = min(max(below, max(here, front[centre + diagonal + 1]) + 1), limit)
-            at = in_read + sign * reach, in_transcript + sign * (reach + diagonal)
-            reach += _matching(pair, at[0], at[1], limit - reach, leftward)
-            below, front[centre + diagonal] = here, reach
-            if 2 * reach + diagonal > lead:
-                lead, leader = 2 * reach + diagonal, diagonal
-        if lead - penalty > best_score:
-            reach = front[centre + leader]
-            best, best_score = (reach, reach + leader, edits), lead - penalty
-        floor = lead - 2 * _LAG if to_corner else best_score + penalty - 2 * _DROP
-        while low <= high and 2 * front[centre + low] + low < floor:
-            low += 1
-        while low <= high and 2 * front[centre + high] + high < floor:
-            high -= 1
-    return (read_room, transcript_room, max(read_room, transcript_room)) if to_corner else best
+def side_of(sequences: Packed, row: int) -> Side:
+    """Only for helpers: a kernel would release the arrays, which a helper never retained."""
+    strand = Strand(sequences.bits, sequences.unknown, sequences.has_unknown[row] != 0)
+    return Side(strand, sequences.starts[row], sequences.lengths[row] + 0)
 
 
 @inline
@@ -152,7 +83,9 @@ def _chain(anchors: Ints) -> int:
 
 
 @helper
-def _fill_chain(pair: Pair, anchors: Ints, later: int, front: Ints) -> tuple[int, int]:
+def _fill_chain(
+    read: Side, transcript: Side, anchors: Ints, later: int, work: Workspace
+) -> tuple[int, int]:
     """The edits between a chain's anchors, and the place of any stretch that does not match."""
     edits = worst_edits = worst_size = worst_place = 0
     end = anchors[later, IN_READ] + K
@@ -160,13 +93,18 @@ def _fill_chain(pair: Pair, anchors: Ints, later: int, front: Ints) -> tuple[int
         earlier = anchors[later, _PREVIOUS]
         read_step, transcript_step = _steps(anchors, earlier, later)
         known = min(read_step, transcript_step, K)
-        origin = anchors[earlier, IN_READ] + known, anchors[earlier, IN_TRANSCRIPT] + known
-        room = read_step - known, transcript_step - known
-        between = room[0] + room[1]
-        if room[0] and room[1]:
-            between = advance(pair, origin, room, False, True, front)[2]
-        if between - worst_edits > _FOREIGN_RATE * (room[0] - worst_size):
-            worst_edits, worst_size, worst_place = between, room[0], origin[0] + room[0] // 2
+        start, size = anchors[earlier, IN_READ] + known, read_step - known
+        origin = transcript.start + anchors[earlier, IN_TRANSCRIPT] + known
+        stretch = Stretch(read.start + start, origin, size, transcript_step - known, False)
+        between = abs(read_step - transcript_step)
+        shorter = min(size, stretch.reference_room)
+        if (
+            matching(read.strand, stretch.in_read, transcript.strand, origin, shorter, False)
+            < shorter
+        ):
+            between = advance(read.strand, transcript.strand, stretch, TO_CORNER, work)[2]
+        if between - worst_edits > _FOREIGN_RATE * (size - worst_size):
+            worst_edits, worst_size, worst_place = between, size, start + size // 2
         edits, later = edits + between, earlier
     error_rate = (edits - worst_edits) / (end - anchors[later, IN_READ] - worst_size)
     limit = _FOREIGN_EDITS + _FOREIGN_RATE * worst_size + BURST * error_rate**2 / 2
@@ -174,8 +112,13 @@ def _fill_chain(pair: Pair, anchors: Ints, later: int, front: Ints) -> tuple[int
 
 
 @helper
-def align(pair: Pair, is_reversed: int, anchors: Ints, front: Ints, hit: Ints) -> None:
-    """Fill `hit`. A chain with a structural gap is not aligned base by base."""
+def align(
+    read: Side, transcript: Side, target: int, anchors: Ints, work: Workspace, hit: Ints
+) -> None:
+    """Fill `hit`. A chain with a structural gap is not aligned base by base.
+
+    `target` is the transcript's number, above the bit that says whether `read` was reversed.
+    """
     first = last = _chain(anchors)
     gap = NO_GAP
     while anchors[first, _PREVIOUS] >= 0:
@@ -187,19 +130,23 @@ def align(pair: Pair, is_reversed: int, anchors: Ints, front: Ints, hit: Ints) -
 
     edits = 0
     if gap == NO_GAP:
-        edits, gap = _fill_chain(pair, anchors, last, front)
+        edits, gap = _fill_chain(read, transcript, anchors, last, work)
 
-    length = pair.reads.lengths[pair.read]
     start = anchors[first, IN_READ] + 0, anchors[first, IN_TRANSCRIPT] + 0
     end = anchors[last, IN_READ] + K, anchors[last, IN_TRANSCRIPT] + K
-    rest = length - end[0], pair.reference.lengths[pair.transcript] - end[1]
+    rest = read.length - end[0], transcript.length - end[1]
     before = after = (0, 0, 0)
     if gap == NO_GAP:
-        before = advance(pair, start, start, True, False, front)
-        after = advance(pair, end, rest, False, False, front)
+        drop = min(_LEAST_DROP + 250 * (edits + 5) // (end[0] - start[0] + 20), _MOST_DROP)
+        stretch = Stretch(
+            read.start + start[0], transcript.start + start[1], start[0], start[1], True
+        )
+        before = advance(read.strand, transcript.strand, stretch, drop, work)
+        stretch = Stretch(read.start + end[0], transcript.start + end[1], rest[0], rest[1], False)
+        after = advance(read.strand, transcript.strand, stretch, drop, work)
         edits += before[2] + after[2]
-    elif is_reversed:
-        gap = length - gap
+    elif target & 1:
+        gap = read.length - gap
     clips = start[0] - before[0], rest[0] - after[0]
     spares = start[1] - before[1], rest[1] - after[1]
-    write_hit(hit, pair.transcript, is_reversed, clips, spares, edits, gap)
+    write_hit(hit, target >> 1, target & 1, clips, spares, edits, gap)

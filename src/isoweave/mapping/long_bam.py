@@ -42,7 +42,7 @@ class _Placed(NamedTuple):
 
     def take(self, rows: Ints) -> "_Placed":
         offsets, hits = take_rows(self.offsets, rows)
-        return _Placed(*(column[rows] for column in self[:5]), offsets, self.table[hits])
+        return _Placed._make([*(column[rows] for column in self[:5]), offsets, self.table[hits]])
 
 
 def bam_batches(
@@ -171,7 +171,7 @@ def _hits(records: Iterator[AlignedSegment], models: Models) -> Iterator[Hits]:
     if waiting:
         *columns, offsets, tables = zip(*waiting, strict=True)
         joined = offsets_of(np.concatenate([np.diff(part) for part in offsets]))
-        pending = _Placed(*map(np.concatenate, columns), joined, np.concatenate(tables))  # type: ignore[call-arg]
+        pending = _Placed._make([*map(np.concatenate, columns), joined, np.concatenate(tables)])
         del waiting, columns, offsets, tables
         yield from _by_read(pending, models.on_genome)
 

@@ -34,7 +34,7 @@ BURST = 7500
 BASES_AN_EDIT = 3
 """An alignment's score is its length less this many for each edit."""
 
-_LOWEST_SCORE = 30
+_LOWEST_SCORE = 40
 _FURTHER_EDIT = 1.5
 """The log-likelihood lost by each edit after the first: mostly they lengthen one indel."""
 _HOPELESS = 25.0
@@ -195,7 +195,7 @@ def _write_candidates(
     table: Ints, best: int, length: int, left: int, right: int, found: Candidates, first: int
 ) -> int:
     error_rate = (table[best, EDITS] + 0.5) / _aligned(table[best], length)
-    first_edit = -math.log(error_rate / 4)
+    first_edit = -math.log(error_rate / 2)
     least = 0.0
     for row in range(len(table)):
         if _fits(table[row], length, left, right):

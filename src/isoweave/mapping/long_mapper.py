@@ -4,23 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isoweave.mapping.long_alignment import (
-    ANCHOR_COLUMNS,
-    FRONT_SIZE,
-    IN_READ,
-    IN_TRANSCRIPT,
-    Pair,
-    align,
-)
+from isoweave.mapping.long_alignment import ANCHOR_COLUMNS, IN_READ, IN_TRANSCRIPT, align, side_of
+from isoweave.mapping.long_distance import Workspace, new_workspace
 from isoweave.mapping.long_hits import (
+    GAP,
     HIT_COLUMNS,
     LEFT_CLIP,
+    LEFT_SPARE,
+    NO_GAP,
     RIGHT_CLIP,
+    RIGHT_SPARE,
     TRANSCRIPT,
     Hits,
     molecule_clips,
 )
-from isoweave.mapping.packed import WORD, Packed, bases_at, pack, reverse_bases
+from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, reverse_bases
 from isoweave.mapping.seeds import (
     WINDOW,
     K,
@@ -33,9 +31,9 @@ from isoweave.mapping.seeds import (
     prefetch_bucket,
     transcript_of,
 )
-from isoweave.model.arrays import Bytes, Ints
+from isoweave.model.arrays import Bytes, Ints, offsets_of
 from isoweave.model.dna import Sequences
-from isoweave.runtime.intrinsics import prefetch, store_word
+from isoweave.runtime.intrinsics import load_word, prefetch, store_word
 from isoweave.runtime.jit import helper, inline, kernel
 
 MAX_OCCURRENCES = 1000
@@ -46,6 +44,9 @@ _MAX_MATCHES = 1 << 19
 _SEED_SPACING = 14
 """After a seed that is found, those that mostly overlap it add nothing."""
 _CHIMERIC_SEEDS = 4
+_MOST_FAILURES = 16
+_MOST_CLIPPED = 300
+"""Adapters, tail and unreadable ends together."""
 _TARGET, _IN_READ, _IN_TRANSCRIPT = range(3)
 
 
@@ -59,15 +60,17 @@ class _Scratch(NamedTuple):
     """One a target; zero between reads."""
     targets: Ints
     anchors: Ints
-    front: Ints
+    work: Workspace
 
 
 def map_long_reads(index: SeedIndex, genes: Ints, reads: Sequences) -> Hits:
-    forward = pack(reads)
-    backward = forward._replace(
-        bits=np.zeros_like(forward.bits), unknown=np.zeros_like(forward.unknown)
+    lengths = np.diff(reads.offsets)
+    count, longest = len(lengths), lengths.max()
+    starts = PADDING + offsets_of(np.repeat((lengths + 3) // 4 * 4, 2))
+    bits, unknown = np.zeros((2, (starts[-1] + PADDING) // 4), np.uint8)
+    packed = Packed(
+        bits, unknown, starts[:-1], np.repeat(lengths, 2), np.zeros(2 * count, np.uint8)
     )
-    count, longest = len(forward.lengths), forward.lengths.max()
     scratch = _Scratch(
         ranks=np.empty((2, longest + WINDOW), np.int32),
         seeds=np.empty(longest + 1, np.int64),
@@ -75,14 +78,14 @@ def map_long_reads(index: SeedIndex, genes: Ints, reads: Sequences) -> Hits:
         votes=np.zeros(2 * len(genes), np.int32),
         targets=np.empty(_MAX_MATCHES, np.int32),
         anchors=np.empty((_MAX_MATCHES, ANCHOR_COLUMNS), np.int32),
-        front=np.empty(FRONT_SIZE, np.int64),
+        work=new_workspace(),
     )
     offsets, chimeric = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
     table = np.empty((8 * count + MAX_CANDIDATES, HIT_COLUMNS), np.int32)
     done = 0
     while True:
-        hits = Hits(offsets, table, forward.lengths, chimeric)
-        done = _map(index, genes, forward, backward, scratch, hits, done)
+        hits = Hits(offsets, table, lengths, chimeric)
+        done = _map(index, genes, reads, packed, scratch, hits, done)
         if done == count:
             return hits._replace(table=table[: offsets[-1]])
         table = np.concatenate([table, table])
@@ -92,35 +95,68 @@ def map_long_reads(index: SeedIndex, genes: Ints, reads: Sequences) -> Hits:
 def _map(
     index: SeedIndex,
     genes: Ints,
-    forward: Packed,
-    backward: Packed,
+    reads: Sequences,
+    packed: Packed,
     scratch: _Scratch,
     hits: Hits,
     first: int,
 ) -> int:
-    """Map reads from `first` until the table is full; return the number of the next read."""
-    for read in range(first, len(forward.lengths)):
+    """Map reads from `first` until the table is full; return the number of the next read.
+
+    `packed` is filled on the way, with two rows a read: as it is, and its reverse complement.
+    """
+    for read in range(first, len(hits.read_lengths)):
         table = hits.table[hits.offsets[read] :]
         if len(table) < MAX_CANDIDATES:
             return read
-        length = forward.lengths[read]
-        seeds = scratch.seeds[: find_seeds(forward, read, scratch.ranks, scratch.seeds)]
+        length = hits.read_lengths[read]
+        _pack_both_strands(
+            reads.bases[reads.offsets[read] : reads.offsets[read + 1]], packed, 2 * read
+        )
+        seeds = scratch.seeds[: find_seeds(packed, 2 * read, scratch.ranks, scratch.seeds)]
         matches = scratch.matches[: _look_up(index, seeds, scratch.matches)]
         targets = scratch.targets[: _gather_anchors(matches, length, scratch)]
-        _reverse_complement(forward, read, backward)
-        begin = 0
-        for row in range(len(targets)):
-            target = targets[row]
-            end, scratch.votes[target] = scratch.votes[target] - 1, 0
+        table = table[: _align_targets(index.sequences, packed, read, targets, scratch, table)]
+        hits.offsets[read + 1] = hits.offsets[read] + len(table)
+        hits.chimeric[read] = _is_chimeric(table, length, matches, genes)
+    return len(hits.read_lengths)
+
+
+@helper
+def _align_targets(
+    reference: Packed, packed: Packed, read: int, targets: Ints, scratch: _Scratch, table: Ints
+) -> int:
+    """Returns the number of hits, and leaves `votes` zero."""
+    begin = count = failures = 0
+    is_placed = False
+    for number in range(len(targets)):
+        target = targets[number] + 0
+        end, scratch.votes[target] = scratch.votes[target] - 1, 0
+        # A read from outside the reference may share a repeat with a thousand transcripts.
+        if is_placed or failures < _MOST_FAILURES:
             anchors = scratch.anchors[begin:end]
-            pair = Pair(backward if target & 1 else forward, read, index.sequences, target >> 1)
             if target & 1:
                 _reverse_rows(anchors)
-            align(pair, target & 1, anchors, scratch.front, table[row])
-            begin = end
-        hits.offsets[read + 1] = hits.offsets[read] + len(targets)
-        hits.chimeric[read] = _is_chimeric(table[: len(targets)], length, matches, genes)
-    return len(forward.lengths)
+            strand = side_of(packed, 2 * read + (target & 1))
+            hit = table[count]
+            align(strand, side_of(reference, target >> 1), target, anchors, scratch.work, hit)
+            if hit[GAP] == NO_GAP:
+                failures += 1
+                is_placed |= _is_plausible(hit, strand.length)
+            count += 1
+        begin = end
+    return count
+
+
+@inline
+def _is_plausible(hit: Ints, length: int) -> bool:
+    unmatched = min(hit[LEFT_CLIP], hit[LEFT_SPARE]) + min(hit[RIGHT_CLIP], hit[RIGHT_SPARE])
+    clipped = hit[LEFT_CLIP] + hit[RIGHT_CLIP]
+    aligned = length - clipped
+    plausible: bool = (
+        unmatched <= min(aligned, _MOST_CLIPPED) and clipped <= aligned + _MOST_CLIPPED
+    )
+    return plausible
 
 
 @helper
@@ -163,12 +199,7 @@ def _gather_anchors(matches: Ints, length: int, scratch: _Scratch) -> int:
         if votes[target] == 0 or not _repeats(matches, row):
             votes[target] += 1
             most = max(most, votes[target])
-    kept = 0
-    for number in range(seen):
-        target = targets[number]
-        is_kept = 2 * votes[target] + 2 >= most and kept < MAX_CANDIDATES
-        votes[target], targets[kept] = is_kept, target
-        kept += is_kept
+    kept = _keep_likeliest(targets[:seen], votes, most)
     for row in range(len(matches)):
         votes[matches[row, _TARGET]] += votes[matches[row, _TARGET]] > 0
     cursor = 1
@@ -182,6 +213,30 @@ def _gather_anchors(matches: Ints, length: int, scratch: _Scratch) -> int:
             anchors[at, IN_READ] = length - K - position if target & 1 else position
             anchors[at, IN_TRANSCRIPT] = matches[row, _IN_TRANSCRIPT]
             votes[target] += 1
+    return kept
+
+
+@helper
+def _keep_likeliest(targets: Ints, votes: Ints, most: int) -> int:
+    """Move them to the front, by falling votes. Leaves `votes` 1 for them, and 0 for the rest."""
+    likely = 0
+    for number in range(len(targets)):
+        target = targets[number]
+        if 2 * votes[target] + 2 >= most:
+            targets[likely] = target
+            likely += 1
+        else:
+            votes[target] = 0
+    kept, level = 0, most
+    while kept < min(likely, MAX_CANDIDATES):
+        for number in range(kept, likely):
+            if votes[targets[number]] == level:
+                targets[kept], targets[number] = targets[number], targets[kept]
+                kept += 1
+        level -= 1
+    kept = min(kept, MAX_CANDIDATES)
+    for number in range(likely):
+        votes[targets[number]] = number < kept
     return kept
 
 
@@ -207,19 +262,40 @@ def _reverse_rows(anchors: Ints) -> None:
 
 
 @helper
-def _reverse_complement(forward: Packed, read: int, backward: Packed) -> None:
-    start, length = forward.starts[read], forward.lengths[read]
-    _reverse(forward.bits, start, length, -1, backward.bits)
-    if forward.has_unknown[read]:
-        _reverse(forward.unknown, start, length, 0, backward.unknown)
+def _pack_both_strands(bases: Bytes, packed: Packed, row: int) -> None:
+    start, length = packed.starts[row], len(bases)
+    for done in range(0, length, WORD):
+        word = unknown = 0
+        for at in range(done, min(done + WORD, length), 4):
+            # One multiplication moves the low bits of four bytes side by side.
+            four = _four_bases(bases, at)
+            word |= ((four & 0x03030303) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
+            unknown |= ((four >> 2 & 0x01010101) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
+        store_word(packed.bits, (start + done) >> 2, word)
+        if unknown:
+            store_word(packed.unknown, (start + done) >> 2, unknown)
+            packed.has_unknown[row] = packed.has_unknown[row + 1] = 1
+    _reverse(packed.bits, start, length, -1, packed.starts[row + 1])
+    if packed.has_unknown[row]:
+        _reverse(packed.unknown, start, length, 0, packed.starts[row + 1])
 
 
 @inline
-def _reverse(source: Bytes, start: int, length: int, flip: int, target: Bytes) -> None:
+def _four_bases(bases: Bytes, at: int) -> int:
+    if at + 8 <= len(bases):
+        return load_word(bases, at)
+    four = 0
+    for step in range(min(4, len(bases) - at)):
+        four |= np.int64(bases[at + step]) << 8 * step  # type: ignore[assignment]
+    return four
+
+
+@inline
+def _reverse(bits: Bytes, start: int, length: int, flip: int, target: int) -> None:
     for done in range(0, length, WORD):
         count = min(WORD, length - done)
-        word = bases_at(source, start + length - done - count, count) ^ flip
-        store_word(target, (start + done) >> 2, reverse_bases(word, count))
+        word = bases_at(bits, start + length - done - count, count) ^ flip
+        store_word(bits, (target + done) >> 2, reverse_bases(word, count))
 
 
 @helper

@@ -32,7 +32,7 @@ _FAR_BIN_OF = np.repeat(
     np.arange(_BINS - _NEAR_BINS), np.rint(100 * np.diff(_FAR_EDGES)).astype(int)
 )
 _STRATA, _STRATA_AN_OCTAVE, _SHORTEST_STRATUM = 32, 4, 128
-_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(*[np.arange(_STRATA)] * 2) / 1.5) ** 2)
+_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(*[np.arange(_STRATA)] * 2) / 2.5) ** 2)
 _TABLES = 3
 """The 3' end; the 5' end after a near 3' end; and after a far one."""
 _PRIOR_READS = 30.0
@@ -92,11 +92,13 @@ def learn_long_model(pilot: Candidates, lengths: Ints, without_strand: Flags) ->
         shares = fixed * chances.take(cells.at_5) * chances.take(cells.at_3)
         shares *= abundances[pilot.transcripts] * _facing(pilot, oriented, sense_share)
         shares /= np.maximum(np.bincount(reads, shares), 1e-300)[reads]
-        abundances = np.bincount(pilot.transcripts, shares, len(lengths))
+        abundances = np.bincount(pilot.transcripts, shares, len(lengths)).astype(np.float64)
         sense = np.sum(shares * (oriented & ~pilot.antisense))
         sense_share = (sense + 1) / (np.sum(shares * oriented) + 2)
         # A transcript's reads share its errors of annotation, so the deepest must not decide.
-        votes = shares / np.sqrt(1 + abundances / _TYPICAL_SUPPORT)[pilot.transcripts]
+        # All of a read's candidates are damped alike, or the rarer would feed on the commoner.
+        depths = np.bincount(reads, abundances[pilot.transcripts])
+        votes = shares / np.sqrt(1 + depths / _TYPICAL_SUPPORT)[reads]
         tallies = sum(np.bincount(at, votes, chances.size) for at in (cells.at_5, cells.at_3))
         chances = _end_chances(np.reshape(tallies, chances.shape))
     total = max(shares.sum(), 1)
