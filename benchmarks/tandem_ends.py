@@ -7,10 +7,10 @@ import polars as pl
 from scipy.ndimage import gaussian_filter1d
 
 from isoweave.formats.gtf import read_annotation
-from isoweave.model.annotation import Structures
-from isoweave.model.arrays import offsets_of, take_rows
+from isoweave.model.arrays import offsets_of
 from isoweave.simulate.alignments import write_alignments
 from isoweave.simulate.fragments import Fragments
+from isoweave.simulate.hidden_ends import some_transcripts
 from isoweave.simulate.short_reads import ShortReadModel
 
 CONTIGS = {"chr20": 63_025_520, "chrX": 69_999_930}
@@ -47,16 +47,7 @@ def chosen_genes(annotation_path):
         if s.exon_starts[firsts[row]] > reach.get(s.chroms[row], 0):
             reach[s.chroms[row]] = s.exon_ends[lasts[row]]
             rows.append(row)
-    return some_rows(s, np.array(rows)), last_exon[rows]
-
-
-def some_rows(s, rows):
-    offsets, exons = take_rows(s.exon_offsets, rows)
-    chroms = [s.chroms[row] for row in rows]
-    exons = s.exon_starts[exons], s.exon_ends[exons]
-    return Structures(
-        chroms, s.strands[rows], offsets, *exons, s.cds_starts[rows], s.cds_ends[rows]
-    )
+    return some_transcripts(s, np.array(rows)), last_exon[rows]
 
 
 def last_bases(s):

@@ -33,6 +33,7 @@ def command(
     name: Annotated[
         list[str] | None, _file("NAME", "A sample name for each BAM, then for each --long.")
     ] = None,
+    plot: Annotated[list[str] | None, _file("GENE", "Draw a gene or locus. Repeatable.")] = None,
     strandedness: Annotated[
         StrandChoice, Option(help="Of the first mates; dUTP libraries are reverse.")
     ] = "auto",
@@ -92,6 +93,7 @@ def command(
             repeats=repeats,
             known_sites=known_sites,
             names=name,
+            plot=plot or (),
             strandedness=strandedness,
             force_strandedness=force_strandedness,
             model=model,
@@ -121,4 +123,6 @@ def command(
         f"{summary['sites']:,} 3' ends in {summary['loci']:,} loci; "
         f"{summary['exons_with_several_sites']:,} exons have several. Wrote {output}"
     )
+    if summary["refinements"] is not None:
+        lines.append(f"refined.gtf has {summary['refinements'].get('added', 0):,} new isoforms")
     close(summary, lines, quiet)

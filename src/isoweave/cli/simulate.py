@@ -38,6 +38,9 @@ def command(
     gc_bias: Annotated[
         float, _number(0, 20, "Fall of log coverage at 30% or 70% GC, against 50%.")
     ] = 0,
+    alignments: Annotated[
+        bool, Option("--alignments", help="Also write the short reads' true spliced BAM.")
+    ] = False,
     long_reads: Annotated[int, _number(0, None, "Long reads to write.")] = 0,
     long_counts: Annotated[int, _number(0, None, "Long reads to write as a count table.")] = 0,
     platform: Annotated[
@@ -95,6 +98,7 @@ def command(
             short_model=ShortReadModel(
                 read_length, not single_end, sizes, substitution_rate, indel_rate, n_rate
             ),
+            alignments=alignments,
             long_reads=long_reads,
             long_counts=long_counts,
             long_model=long_model,

@@ -26,7 +26,7 @@ from isoweave.model.arrays import Flags, Floats, Ints, offsets_of
 _MOST_HELP = 3.0
 """What the references may add to a site's log Bayes factor."""
 _STRAY_SHARE, _BACKGROUND_SHARE, _BACKGROUND_MARGIN = 0.005, 0.015, 1.5
-_USUAL_SIGNAL_SHARE, _USUAL_ANNOTATED_SHARE = 0.5, 0.2
+_USUAL_SIGNAL_SHARE, _USUAL_ANNOTATED_SHARE = 0.7, 0.2
 _ANNOTATED_SPREAD, _BASES_AN_ANNOTATED_END = 8, 800
 _TAIL_ODDS = 100
 _LONGEST_USUAL_INTERNAL_EXON = 300
@@ -189,8 +189,8 @@ def _locate(
         up,
         np.where(closing, _STRAY_SHARE * up, down),
     )
-    white = BIN * (noise.white + noise.regional * (1 - noise.persistence))
-    chances = position_likelihoods(counts, guesses, noise.regional, white)
+    white = BIN * (noise.white + noise.regional * (1 - noise.persistence)) / noise.inflation
+    chances = position_likelihoods(counts, guesses, noise.regional / noise.inflation, white)
     support, plain = np.zeros(len(firsts)), summarise(chances)
     if references:
         signals = polya.signal_odds(references, reads.part, firsts, WIDTH, direction)

@@ -22,6 +22,7 @@ MOST_SITES_AN_EXON = 20
 _THROUGH_WINDOW = 60
 _OPEN_SHARE, _CONTINUED_SHARE, _MAJOR_SHARE = 0.15, 0.3, 0.1
 _SHORTEST_RUN_ON, _LEAST_RUN_ON_DEPTH = 100, 5.0
+_SHORTEST_INNER_REGION = 400
 _BACKGROUND_WINDOW = 250
 _EXCLUSIVE_SHARE = 0.95
 _LONGEST_RAMP, _RAMP_STEPS = 1000, 8
@@ -68,6 +69,7 @@ class Regions(NamedTuple):
     background: Floats
     """The depth at the region's start, and in the intron before its exon."""
     internal: Flags
+    """Whether it is an exon only if an end is found in it."""
 
     def take(self, rows: Flags | Ints) -> "Regions":
         return Regions(*(column[rows] for column in self))  # type: ignore[arg-type]
@@ -245,61 +247,61 @@ def build_graph(
 
 
 def terminal_regions(
-    graph: Graph,
-    direction: int,
-    depth: Depth,
-    barriers: Ints,
-    settings: Settings,
+    graph: Graph, direction: int, depth: Depth, barriers: Ints, settings: Settings
 ) -> Regions:
-    """Where runs go on past their last major site. Another gene's `barriers` stop them."""
+    """Where runs go on past their last major site. Another gene's `barriers` stop them.
+
+    The `counts` model adds the long stretches between earlier major sites of those runs, as in a
+    3' UTR with introns. `settings.internal` adds every stretch after a major entry.
+    """
     sites = graph.sites.toward(direction)
-    positions, count = sites.positions, len(sites.positions)
-    firsts = np.flatnonzero(np.diff(sites.runs, prepend=-1))
-    lasts = np.append(firsts[1:], count)[: len(firsts)] - 1
-    major = sites.major.copy()
-    major[firsts] = True
-    latest = np.maximum.accumulate(np.where(major, np.arange(count), 0))
-    anchors = latest[lasts]
+    positions = np.concatenate([sites.positions, [_FAR, -_FAR]])
+    is_first = np.diff(sites.runs, prepend=-1) != 0
+    anchors = np.flatnonzero(sites.major | is_first)
+    firsts = np.flatnonzero(is_first)[np.cumsum(is_first)[anchors] - 1]
+    following = np.append(anchors[1:], len(is_first))[: len(anchors)]
+    is_last = np.append(is_first, True)[following]
 
     barriers = np.sort(np.concatenate([direction * barriers, [-_FAR, _FAR]]))
     starts = positions[anchors]
-    natural = positions[lasts] + sites.after[lasts]
-    following = np.append(positions, _FAR)[lasts + 1]
-    limits = np.minimum(following, barriers[np.searchsorted(barriers, starts, side="right")])
-    ends = np.minimum(natural, limits)
-    # Most transcripts may also run on through an exit, to end in what others splice out.
-    runs_on = (
-        (sites.through[anchors] >= np.maximum(sites.reads[anchors], _LEAST_RUN_ON_DEPTH))
-        & (ends - starts >= _SHORTEST_RUN_ON)
-        & (np.add.reduceat(sites.entries, firsts) > 0 if count else False)
-        & (settings.model == "counts")
-    )
-    closed, terminal = natural < limits, (sites.entries[anchors] | runs_on) & (ends > starts)
-    internal = np.zeros(len(anchors), np.bool_)
-    if settings.internal:
-        inner = np.flatnonzero(major & sites.entries & ~np.isin(np.arange(count), anchors))
-        exits = np.flatnonzero(major)[np.searchsorted(np.flatnonzero(major), inner, side="right")]
-        firsts = np.append(firsts[terminal], firsts[np.searchsorted(firsts, inner, "right") - 1])
-        anchors, ends = (
-            np.append(anchors[terminal], inner),
-            np.append(ends[terminal], positions[exits]),
+    limits = np.minimum(positions[following], barriers[np.searchsorted(barriers, starts, "right")])
+    natural = starts + sites.after[anchors]
+    ends, is_entry = np.minimum(natural, limits), sites.entries[anchors]
+    chosen = is_entry & (is_last | settings.internal)
+    if settings.model == "counts":
+        # Most transcripts may also run on through an exit, to end in what others splice out.
+        entered = np.cumsum(sites.entries)
+        runs_on = (entered[anchors] > entered[firsts] - sites.entries[firsts]) & (
+            sites.through[anchors] >= np.maximum(sites.reads[anchors], _LEAST_RUN_ON_DEPTH)
         )
-        closed = np.append(closed[terminal], np.zeros(len(inner), np.bool_))
-        internal = np.arange(len(anchors)) >= terminal.sum()
-        terminal = np.ones(len(anchors), np.bool_)
+        chosen |= is_last & runs_on & (ends - starts >= _SHORTEST_RUN_ON)
+        in_last_exon = np.isin(firsts, firsts[chosen & is_last])
+        chosen |= in_last_exon & (is_entry | runs_on) & (ends - starts >= _SHORTEST_INNER_REGION)
 
-    first_site = positions[firsts]
-    behind = barriers[np.searchsorted(barriers, first_site) - 1]
-    behind = np.maximum(behind, np.append(-_FAR, positions)[firsts]) + OVERHANG
-    near, far = (np.maximum(first_site - n * _BACKGROUND_WINDOW, behind) for n in (1, 2))
-    background = depth.mean(near, first_site - OVERHANG, direction)
-    background = np.where(
-        far < near, np.minimum(background, depth.mean(far, near, direction)), background
+    behind = barriers[np.searchsorted(barriers, positions[firsts]) - 1]
+    behind = np.maximum(behind, positions[firsts - 1])
+    regions = Regions(
+        starts=starts,
+        ends=ends,
+        closed=natural < limits,
+        runs=sites.runs[anchors],
+        upstream=graph.upstream(direction)[anchors],
+        depths=np.zeros(len(starts)),
+        background=sites.entries[firsts] + 0.0,
+        internal=~is_last,
     )
-    background *= sites.entries[firsts]
-    upstream = graph.upstream(direction)[anchors]
-    starts, runs = positions[anchors], sites.runs[anchors]
-    depths = depth.mean(starts, np.minimum(starts + _BACKGROUND_WINDOW, ends), direction)
-    regions = Regions(starts, ends, closed, runs, upstream, depths, background, internal)
-    regions = regions.take(terminal)
-    return regions.take(np.argsort(regions.starts))
+    chosen &= ends > starts
+    regions = regions.take(chosen)
+    heads = np.minimum(regions.starts + _BACKGROUND_WINDOW, regions.ends)
+    background = _intron_depths(depth, behind[chosen], positions[firsts[chosen]], direction)
+    return regions._replace(
+        depths=depth.mean(regions.starts, heads, direction),
+        background=regions.background * background,
+    )
+
+
+def _intron_depths(depth: Depth, starts: Ints, ends: Ints, direction: int) -> Floats:
+    """The lower depth of two windows at each intron's end, since one may hold some exon."""
+    near, far = (np.maximum(ends - n * _BACKGROUND_WINDOW, starts + OVERHANG) for n in (1, 2))
+    last = depth.mean(near, ends - OVERHANG, direction)
+    return np.where(far < near, np.minimum(last, depth.mean(far, near, direction)), last)

@@ -18,7 +18,7 @@ from isoweave.runtime.errors import InputError
 _FEWEST_READS = 20
 _MOST_CONTRADICTED = 0.25
 _LEAST_CANONICAL = 0.3
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _FEWEST_WITHIN_EXON = 0.02, 3
 _WOBBLE, _WOBBLE_RATIO = 15, 4
 
 
@@ -153,6 +153,8 @@ def supported(junctions: Junctions, depth: Depth, settings: Settings) -> Flags:
     credible = junctions.annotated | (junctions.anchored > 0) | (junctions.canonical & (reads > 1))
     # With no rival and no read running through, even one read explains why coverage stops.
     credible |= published | ((reads == rivals) & (through == 0) & (reads > 1))
+    # A read or two that skip from the middle of an exon have mostly slipped between repeats.
+    credible &= junctions.annotated | (reads >= _FEWEST_WITHIN_EXON) | (through <= 2 * reads)
     kept: Flags = flanked & credible & (reads >= _LEAST_SHARE * (rivals + through))
     return kept & ~_wobbles(junctions)
 

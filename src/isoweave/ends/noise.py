@@ -16,13 +16,19 @@ from isoweave.model.arrays import Floats, Ints, rows_of
 
 _LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36])
 _RANGES = np.array([2, 3, 5, 8, 12, 20, 35])
+_USUAL_PERSISTENCE = 0.9
 _ENOUGH_COUNTS = 20
 _SLOPE_SPREAD = 0.7
-_FEWEST_CHAINS_FOR_SLOPE, _ENOUGH_CHAINS = 10, 100
-_INFLATIONS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0)
+_FEWEST_CHAINS_FOR_SLOPE, _ENOUGH_CONTROLS = 10, 100
+_INFLATIONS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0)
+_HEEDED_INFLATION, _LEAST_WIDENED = 1.3, 0.01
 _BETWEEN_VARIANCES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 10.0)
 _FALSE_RATE_AT_EVEN_ODDS = 0.025
 _PRIOR_WEIGHT = 10
+
+
+_Controls = list[tuple[Signals, int]]
+"""Each with the direction in which it is read."""
 
 
 class _Pairs(NamedTuple):
@@ -40,30 +46,49 @@ def score_threshold(false_site_rate: float) -> float:
 
 def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) -> Noise:
     """Fit the noise, then widen it until the controls yield few enough false sites."""
-    slope = _slope(chains)
-    noise = Noise(*_fit_variogram(chains, last_exons, slope), slope, _SLOPE_SPREAD * abs(slope))
-    threshold = score_threshold(false_site_rate)
-    controls = [(chains, 1), (chains.reversed(), -1)]
-    if len(chains.offsets) <= _ENOUGH_CHAINS:
-        controls.append((last_exons.reversed(), -1))
-    expected = false_site_rate * sum(len(signals.offsets) - 1 for signals, _ in controls)
+    slope, threshold = _slope(chains), score_threshold(false_site_rate)
+    fitted = Noise(*_fit_variogram(chains, last_exons, slope), slope, _SLOPE_SPREAD * abs(slope))
+    one_ended = np.flatnonzero(best_scores(last_exons.pooled(), fitted, threshold) < threshold)
+    inner, rises = [(chains, 1)], [(last_exons.take(one_ended).reversed(), -1)]
 
-    def false_sites(noise: Noise, pooled: bool) -> int:
+    def called(controls: _Controls, noise: Noise, pooled: bool = True) -> int:
         scores = (
             best_scores(s.pooled() if pooled else s, noise._replace(slope=way * slope), threshold)
             for s, way in controls
         )
         return sum(int((score >= threshold).sum()) for score in scores)
 
-    for inflation in _INFLATIONS:
-        noise = noise._replace(inflation=inflation)
-        if (shared := false_sites(noise, pooled=True)) <= expected + 1:
-            break
-    for between in _BETWEEN_VARIANCES if len(chains.counts) > 1 else ():
-        noise = noise._replace(between=between)
-        if false_sites(noise, pooled=False) <= max(shared + expected / 4, expected) + 1:
-            break
+    def allowed(controls: _Controls) -> float:
+        return 1 + false_site_rate * sum(len(signals.offsets) - 1 for signals, _ in controls)
+
+    def needed(controls: _Controls) -> float:
+        # A step that even the widest noise cannot explain is a real one.
+        most = allowed(controls) + called(controls, _widened(fitted, _INFLATIONS[-1]))
+        return next(f for f in _INFLATIONS if called(controls, _widened(fitted, f)) <= most)
+
+    if len(one_ended) < _ENOUGH_CONTROLS:
+        inflation = needed(inner + rises)
+    elif len(chains.offsets) < _ENOUGH_CONTROLS:
+        inflation = needed(rises)
+    else:
+        # Real transcripts end in some chains, and neighbours overlap some last exons.
+        # Either only adds steps, so the calmer kind of control is nearer the truth.
+        calmer, wilder = sorted([needed(inner), needed(rises)])
+        inflation = max(calmer, min(wilder, _HEEDED_INFLATION))
+    noise = _widened(fitted, inflation)
+    if len(chains.counts) > 1:
+        most = called(inner + rises, noise) + allowed(inner + rises) / 2
+        for between in _BETWEEN_VARIANCES:
+            noise = noise._replace(between=between)
+            if called(inner + rises, noise, pooled=False) <= most + 0.5:
+                break
     return noise._replace(prior=_prior(best_scores(last_exons, noise, threshold), noise.prior))
+
+
+def _widened(noise: Noise, factor: float) -> Noise:
+    """Counting error is known, so only the bias widens: thin genes keep their power."""
+    regional = factor * noise.regional + (factor - 1) * _LEAST_WIDENED
+    return noise._replace(white=factor * noise.white, regional=regional, inflation=factor)
 
 
 def best_scores(signals: Signals, noise: Noise, threshold: float) -> Floats:
@@ -140,4 +165,5 @@ def _fit_variogram(chains: Signals, last_exons: Signals, slope: float) -> tuple[
             variances = np.maximum(np.linalg.lstsq(design * used, variogram * root)[0], 0) * used
             misfit = ((design @ variances - variogram * root) ** 2).sum()
             fits.append((float(misfit), *map(float, variances), float(persistence)))
-    return min(fits)[1:]
+    _, white, regional, persistence = min(fits)
+    return white, regional, persistence if regional else _USUAL_PERSISTENCE

@@ -8,8 +8,8 @@ from isoweave.model.arrays import Bytes, Flags, Floats, Ints
 from isoweave.model.dna import encode
 
 # Roughly each hexamer's share of human sites; only their order and scale matter.
-_SHARES = {"AATAAA": 0.60, "ATTAAA": 0.17, "AGTAAA": 0.035, "TATAAA": 0.035} | dict.fromkeys(
-    ("CATAAA", "GATAAA", "AATATA", "AATACA", "AATAGA", "AATGAA", "ACTAAA", "AAGAAA"), 0.012
+_SHARES = {"AATAAA": 0.5, "ATTAAA": 0.16, "AGTAAA": 0.05, "TATAAA": 0.05} | dict.fromkeys(
+    ("CATAAA", "GATAAA", "AATATA", "AATACA", "AATAGA", "AATGAA", "ACTAAA", "AAGAAA"), 0.025
 )
 HEXAMERS = np.array(["", *_SHARES])
 CANONICAL = 2
@@ -20,8 +20,20 @@ NEAREST, FARTHEST = 10, 40
 _DISTANCES = np.arange(NEAREST, FARTHEST + 1)
 _DISTANCE_CHANCES = np.exp(-0.5 * ((_DISTANCES - 22) / 4.5) ** 2) + 0.05
 _DISTANCE_CHANCES /= _DISTANCE_CHANCES.sum()
-_HEXAMERS_A_BASE = 1 / 1000
+_HEXAMERS_A_BASE = 1 / 2000
 """How often each of these A-rich hexamers occurs in a 3' UTR by chance."""
+
+_WITHOUT_SIGNAL = 0.2
+_COMPOSITION = {
+    (-40, -28): (0.1, -0.1, -0.15, 0.1),
+    (-28, -14): (0.2, -0.2, -0.2, 0.05),
+    (-14, -6): (0.0, -0.15, -0.2, 0.25),
+    (-2, 1): (0.3, 0.0, -0.2, -0.1),
+    (2, 22): (-0.25, -0.1, 0.0, 0.3),
+    (22, 32): (0.0, -0.1, -0.1, 0.15),
+}
+"""Coarse log odds of A, C, G and T by distance from a site: A-rich around the signal, then U-rich,
+an A at the cut, and the U- and GU-rich downstream element."""
 
 _RANK_OF_CODE = np.zeros(5**6, np.uint8)
 for _rank, _hexamer in enumerate(_SHARES, 1):
@@ -43,18 +55,31 @@ def signal_ranks(bases: Bytes) -> Bytes:
 def signal_odds(
     references: References, part: Part, firsts: Ints, width: int, direction: int
 ) -> Floats:
-    """How many times likelier than elsewhere a site with a signal is at each oriented position.
+    """How many times likelier than elsewhere a site is at each oriented position.
 
     A row has `width` positions from one of `firsts`. Odds average about 1 over a 3' UTR.
     """
-    bases = references.windows(part, firsts - FARTHEST, width + FARTHEST, direction)
-    ranks = signal_ranks(bases)
+    bases = references.windows(part, firsts - FARTHEST, width + 2 * FARTHEST, direction)
+    ranks = signal_ranks(bases[:, :-FARTHEST])
     rows, columns = np.nonzero(ranks)
     weights = _SHARE_OF_RANK[ranks[rows, columns]] / _HEXAMERS_A_BASE
     odds = np.zeros((len(firsts), width + 2 * FARTHEST), np.float32)
     for distance, chance in zip(_DISTANCES, _DISTANCE_CHANCES, strict=True):
         odds[rows, columns + distance] += weights * chance
-    return odds[:, FARTHEST:-FARTHEST]
+    signals = _WITHOUT_SIGNAL + (1 - _WITHOUT_SIGNAL) * odds[:, FARTHEST:-FARTHEST]
+    return signals * _composition_odds(bases, width)
+
+
+def _composition_odds(bases: Bytes, width: int) -> Floats:
+    """Relative to each row's own mean, so that an AU-rich UTR is not one long site."""
+    logs = np.zeros((len(bases), width), np.float32)
+    for (first, stop), weights in _COMPOSITION.items():
+        sums = np.zeros((len(bases), bases.shape[1] + 1), np.float32)
+        np.cumsum(np.array([*weights, 0], np.float32)[bases], axis=1, out=sums[:, 1:])
+        logs += sums[:, FARTHEST + stop :][:, :width] - sums[:, FARTHEST + first :][:, :width]
+    odds = np.exp(logs - logs.mean(axis=1, keepdims=True))
+    relative: Floats = odds / odds.mean(axis=1, keepdims=True)
+    return relative
 
 
 def best_signals(references: References, part: Part, ends: Ints, direction: int) -> Ints:

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.model.arrays import Floats, Ints
-from isoweave.runtime.jit import helper, kernel
+from isoweave.runtime.jit import helper, inline, kernel
 
 REACH = 200
 """How far from its first guess a site may move."""
 WIDTH = 2 * REACH
 
-_NEAR, _FAR = 20, 100
+_NEAR, _FAR, _FAR_WEIGHT, _ALMOST = 20, 100, 0.5, 0.98
 _TAIL_MASS = 0.025
+_STEEP, _TAPERED, _LEAST_TAPERED_RATE = 0.1, 0.15, 0.1
 _PRIOR_WEIGHT = 20
-_MOST_EXPLAINED = 0.85
+_MOST_EXPLAINED = 0.95
 
 
 class Guesses(NamedTuple):
@@ -46,6 +47,9 @@ def _likelihoods(
         low, high, row = guesses.lows[site], guesses.highs[site], likelihoods[site]
         up = _local_rate(counts[site, low:REACH], guesses.up_rates[site], regional)
         down = _local_rate(counts[site, REACH:high], guesses.down_rates[site], regional)
+        if down < _STEEP * up:
+            # Real coverage tapers before a transcript's end, which lies at the foot of the slope.
+            up = min(up, max(_TAPERED * up, 4 * down, _LEAST_TAPERED_RATE))
         down, dispersion = min(down, 0.9 * up), 1 + white * up
         per_end, per_base = np.log(up / down) / dispersion, (up - down) / dispersion
         value, best, total = 0.0, -np.inf, 0.0
@@ -98,19 +102,22 @@ def _summarise(posteriors: Floats, columns: Ints) -> None:
     for site in range(len(posteriors)):
         for at in range(_FAR, len(below) - 1):
             below[at + 1] = below[at] + (posteriors[site, at - _FAR] if at < _FAR + WIDTH else 0)
-        centre, most = _FAR, -1.0
+        centre = _FAR
         for at in range(_FAR, _FAR + WIDTH):
-            mass = (
-                below[at + _NEAR + 1] - below[at - _NEAR] + below[at + _FAR + 1] - below[at - _FAR]
-            )
-            if mass > most:
-                centre, most = at, mass
-        first, last = below[centre - _NEAR], below[centre + _NEAR + 1]
-        # Of the positions that do almost as well, prefer the middle of the mass nearby.
-        best = min(max(_reaching(below, (first + last) / 2), centre - _NEAR), centre + _NEAR)
+            centre = at if _merit(below, at) > _merit(below, centre) else centre
+        # Of the positions that do almost as well, take the one nearest the middle of their mass.
+        best = _reaching(below, (below[centre - _NEAR] + below[centre + _NEAR + 1]) / 2)
+        while _merit(below, best) < _ALMOST * _merit(below, centre):
+            best += 1 if best < centre else -1
         columns[0, site] = best - _FAR
         columns[1, site] = min(_reaching(below, _TAIL_MASS * below[-1]), best) - _FAR
         columns[2, site] = max(_reaching(below, (1 - _TAIL_MASS) * below[-1]), best) - _FAR
+
+
+@inline
+def _merit(below: Floats, at: int) -> float:
+    near = below[at + _NEAR + 1] - below[at - _NEAR]
+    return float(near + _FAR_WEIGHT * (below[at + _FAR + 1] - below[at - _FAR]))
 
 
 @helper

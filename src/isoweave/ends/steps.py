@@ -39,7 +39,7 @@ class Noise(NamedTuple):
     slope_sd: float = 0.0
     """How much the slope differs between genes."""
     inflation: float = 1.0
-    """A factor on all variance, for noise with heavier tails than the model's."""
+    """The factor by which both were widened, for noise with heavier tails than the model's."""
     between: float = 0.0
     """The variance of a fall between samples, where there is no site."""
     prior: float = 0.3
@@ -236,7 +236,7 @@ def _fit_with_noise(
     misfit = rr - lr * lr / ll - tr * tr / tt - sr * sr / ss
     freedom = _SCALE_PRIOR_BINS + bins - 2
     scale = max((_SCALE_PRIOR_BINS + misfit) / freedom - math.sqrt(2 / freedom), 1.0)
-    return sr / ss, noise.inflation * scale / ss
+    return sr / ss, scale / ss
 
 
 @helper

@@ -18,7 +18,13 @@ from isoweave.formats.assembly_folder import FORMAT_VERSION, write_assembly
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.model.strandedness import StrandChoice
-from isoweave.pipelines.alignment_inputs import as_list, read_inputs, sample_names, strand_choices
+from isoweave.pipelines.alignment_inputs import (
+    as_list,
+    read_inputs,
+    sample_names,
+    strand_choices,
+)
+from isoweave.pipelines.annotated_outputs import plot_genes, refine, rereadable
 from isoweave.runtime.errors import UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count
@@ -38,6 +44,8 @@ class Assembly:
     """
     graph: pl.DataFrame
     unspliced: pl.DataFrame
+    refinements: pl.DataFrame | None
+    """With an annotation: each new isoform of `refined.gtf`, and each that was left out."""
     summary: dict[str, Any]
 
 
@@ -51,6 +59,7 @@ def assemble(
     repeats: PathLike | None = None,
     known_sites: PathLike | None = None,
     names: Sequence[str] | None = None,
+    plot: Sequence[str] = (),
     strandedness: StrandChoice | Sequence[StrandChoice] = "auto",
     force_strandedness: bool = False,
     model: Model = "counts",
@@ -61,7 +70,8 @@ def assemble(
     """Build one splice graph from all the alignments, and find its 3' ends.
 
     `names` are of `bams` and then `long`. `strandedness` is of `bams`: one value, or one each.
-    Further keywords change the model's `Settings`. Without `output`, no files are kept.
+    `plot` names genes to draw. Further keywords change the model's `Settings`.
+    Without `output`, no files are kept.
     """
     bams, long = as_list(bams), as_list(long)
     settings, threads = Settings.of(model, **changes), thread_count(threads)
@@ -80,11 +90,12 @@ def assemble(
         folder = stack.enter_context(output_folder(output, "assemble"))
         # Beside the output, since a cluster's /tmp is often small.
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            source = annotation and rereadable(annotation, Path(scratch))
             inputs = read_inputs(
                 bams,
                 long,
                 Path(scratch),
-                **files,
+                **files | {"annotation": source},
                 min_mapq=settings.min_mapq,
                 threads=threads,
                 progress=progress,
@@ -96,6 +107,8 @@ def assemble(
             found = assemble_parts(
                 libraries, names, parts, references, inputs.annotation, settings, threads, progress
             )
+            refined = refine(folder, source, inputs, found) if source else None
+            warnings += plot_genes(folder, plot, inputs, found, refined)
         write_assembly(folder, found.sites, found.features, found.unspliced)
         if genome or known_sites:
             checks = profile_table(found.profile, references)
@@ -114,14 +127,19 @@ def assemble(
             **inputs.notes,
             **found.notes,
             "loci": found.features["locus_id"].n_unique(),
-            "graph": dict(sorted(found.features["type"].value_counts().rows())),
+            "graph": _tally(found.features["type"]),
             "unspliced_segments": len(found.unspliced),
             "sites": len(found.sites),
             "exons_with_several_sites": int((found.sites["kind"] == "proximal").sum()),
+            "refinements": None if refined is None else _tally(refined["decision"]),
             "warnings": inputs.warnings + warnings,
         }
         summary = write_summary(folder, "assemble", FORMAT_VERSION, content)
-    return Assembly(found.sites, found.features, found.unspliced, summary)
+    return Assembly(found.sites, found.features, found.unspliced, refined, summary)
+
+
+def _tally(words: pl.Series) -> dict[str, int]:
+    return dict(sorted(words.value_counts().rows()))
 
 
 def _described(library: Library, evidence: StrandEvidence) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from isoweave.formats.fasta import read_fasta
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.reference import read_reference
 from isoweave.formats.tables import read_table
+from isoweave.model.annotation import Structures
 from isoweave.model.arrays import Floats, Ints
-from isoweave.model.names import examples, match_ids
+from isoweave.model.names import alias_contigs, examples, match_ids
 from isoweave.model.transcripts import Transcripts, gene_numbers
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Advance, Progress, silent
 from isoweave.runtime.threads import thread_count
 from isoweave.simulate.abundances import as_tpm, exponential_truth, sparse_truth
+from isoweave.simulate.alignments import sampled_fragments, write_alignments
 from isoweave.simulate.long_reads import (
     PLATFORMS,
     LongReadModel,
@@ -50,6 +53,7 @@ def simulate_sample(
     truth_column: str | None = None,
     fragments: int = 1_000_000,
     short_model: ShortReadModel | None = None,
+    alignments: bool = False,
     long_reads: int = 0,
     long_counts: int = 0,
     long_model: LongReadModel = PLATFORMS["ont"],
@@ -60,10 +64,13 @@ def simulate_sample(
 ) -> SimulationResult:
     """Write true abundances, and the short reads, long reads and long-read counts that they give.
 
-    `truth` is "sparse", "exponential", or the path of a table of TPM.
+    `truth` is "sparse", "exponential", or the path of a table of TPM. `alignments` adds the short
+    reads' true spliced alignments, and needs `genome`.
     """
     if min(fragments, long_reads, long_counts, count_scatter, seed) < 0:
         raise UsageError("numbers of reads, the scatter and the seed cannot be negative")
+    if alignments and not (fragments and genome and Path(genome).is_file()):
+        raise UsageError("--alignments needs short reads, --annotation, and --genome as a file")
     short_model, threads = short_model or ShortReadModel(), thread_count(threads)
     settings = [*astuple(short_model), *astuple(short_model.fragments), *astuple(long_model)]
     if any(isinstance(value, float) and isnan(value) for value in [*settings, count_scatter]):
@@ -80,6 +87,12 @@ def simulate_sample(
             blocks = short_read_blocks(sequences, tpm, fragments, short_model, seed, threads, True)
             advance = progress("Simulating short reads", fragments)
             made["fragments"] = _write_reads(folder, names, blocks, len(tpm), advance)
+        if alignments and genome and table.structures:
+            contigs, structures = _placed_on(genome, table.structures)
+            drawn = sampled_fragments(sequences, tpm, fragments, short_model, seed)
+            advance = progress("Writing alignments", fragments)
+            bam = folder / "alignments.bam"
+            write_alignments(bam, drawn, structures, contigs, short_model, sequences, advance)
         if long_reads:
             blocks = long_read_blocks(
                 sequences, shares, long_reads, long_model, seed, threads, True
@@ -98,6 +111,7 @@ def simulate_sample(
                 "truth": truth,
                 "truth_column": truth_column,
                 "short_model": asdict(short_model),
+                "alignments": alignments,
                 "long_model": asdict(long_model),
                 "count_scatter": count_scatter,
                 "seed": seed,
@@ -112,6 +126,13 @@ def simulate_sample(
         }
         summary = write_summary(folder, "simulate", FORMAT_VERSION, content)
     return SimulationResult(truth_table, summary)
+
+
+def _placed_on(genome: PathLike, structures: Structures) -> tuple[dict[str, int], Structures]:
+    """The genome's contig lengths, and the transcripts with its names for their contigs."""
+    lengths = {header.split()[0]: len(bases) for header, bases in read_fasta(genome)}
+    aliases = alias_contigs(structures.chroms, lengths)
+    return lengths, replace(structures, chroms=[aliases[name] for name in structures.chroms])
 
 
 def _true_tpm(

@@ -17,6 +17,7 @@ from isoweave.simulate.streams import numbered_blocks
 _RECORDS_A_BATCH = 65_536
 _MATCH, _SKIP = 0, 3
 _UNIQUE = 60
+_MOLECULE_STREAM = 9
 
 
 def sampled_fragments(
@@ -29,6 +30,18 @@ def sampled_fragments(
         for first, size in numbered_blocks(count, BLOCK_FRAGMENTS)
     )
     return Fragments(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def whole_molecules(
+    sequences: Sequences, tpm: Floats, count: int, seed: int
+) -> tuple[Fragments, ShortReadModel]:
+    """Full-length sense reads, and the model under which `write_alignments` keeps them whole."""
+    lengths = np.diff(sequences.offsets)
+    rows = np.random.default_rng([seed, _MOLECULE_STREAM]).choice(
+        len(tpm), count, p=tpm / tpm.sum()
+    )
+    molecules = Fragments(rows, np.zeros(count, np.int64), lengths[rows], np.ones(count, np.bool_))
+    return molecules, ShortReadModel(int(lengths.max()), paired=False)
 
 
 def write_alignments(

@@ -1,0 +1,54 @@
+"""Abundance by 3' end: the sum of a gene's transcripts that end at one base."""
+
+import numpy as np
+import polars as pl
+
+from isoweave.model.arrays import Floats
+from isoweave.model.intervals import interval_columns, sum_rows
+from isoweave.model.transcripts import Transcripts, gene_numbers
+
+
+def site_table(transcripts: Transcripts, tpm: Floats, replicates: Floats) -> pl.DataFrame | None:
+    """Each site's TPM and its share of its gene, with intervals from the TPM `replicates`.
+
+    A gene's sites come in 5' to 3' order. None for a reference without an annotation.
+    """
+    structures = transcripts.structures
+    if structures is None:
+        return None
+    offsets, strands = structures.exon_offsets, structures.strands.astype(np.int64)
+    rows = np.flatnonzero((np.diff(offsets) > 0) & (strands != 0))
+    if not len(rows):
+        return None
+    rights, lefts = (
+        structures.exon_ends[offsets[rows + 1] - 1],
+        structures.exon_starts[offsets[rows]],
+    )
+    positions = np.where(strands[rows] > 0, rights, lefts + 1)
+    chroms = np.unique(structures.chroms, return_inverse=True)[1][rows]
+    keys = [gene_numbers(transcripts)[rows], chroms, strands[rows], strands[rows] * positions]
+    distinct, firsts, sites = np.unique(keys, axis=1, return_index=True, return_inverse=True)
+    genes = np.unique(distinct[0], return_inverse=True)[1]
+    site_tpm, site_draws = sum_rows(tpm[rows], sites), sum_rows(replicates[rows], sites)
+
+    def shares(amounts: Floats) -> Floats:
+        totals = sum_rows(amounts, genes)[genes]
+        result: Floats = amounts / np.where(totals > 0, totals, np.nan)
+        return result
+
+    chosen = rows[firsts]
+    table = pl.DataFrame(
+        {
+            "gene_id": pl.Series(transcripts.gene_ids).gather(chosen),
+            "chrom": pl.Series(structures.chroms).gather(chosen),
+            "position": positions[firsts],
+            "strand": np.where(strands[chosen] > 0, "+", "-"),
+            "transcripts": np.bincount(sites),
+            **interval_columns("tpm", site_tpm, site_draws),
+            **interval_columns("usage", shares(site_tpm), shares(site_draws)),
+        },
+        nan_to_null=True,
+    )
+    return table.select(
+        pl.format("{}:{}:{}", "chrom", "position", "strand").alias("site_id"), pl.all()
+    )

@@ -1,0 +1,182 @@
+"""Which annotated transcripts get a new isoform at each newly found 3' end."""
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from isoweave.ends.intervals import count_between, overlaps
+from isoweave.ends.references import Features
+from isoweave.model.annotation import Annotation
+from isoweave.model.arrays import Flags, Ints
+
+ADDED = "added"
+
+_SAME_END = 50
+_SHORTEST_LAST_EXON = 50
+_LEAST_CONFIDENCE, _LEAST_USAGE = 0.9, 0.1
+_FEWEST_FRAGMENTS, _FEWEST_LONG_READS = 30, 5
+_NEARLY_FARTHEST = 200
+_CONTIG_SHIFT = 33
+
+
+def refinements(
+    sites: pl.DataFrame, graph: pl.DataFrame, annotation: Annotation, exons: Features
+) -> pl.DataFrame:
+    """A row for each unannotated site and each transcript whose last exon it would change.
+
+    `decision` is `added`, or the reason why not. `row` is the transcript's in the annotation.
+    """
+    tables = [
+        _on_strand(sites.filter(strand=sign), graph, annotation, exons, strand)
+        for sign, strand in (("+", 1), ("-", -1))
+    ]
+    table = pl.concat(tables).with_columns(
+        parent_id=pl.lit(pl.Series(annotation.transcript_ids)).gather("row"),
+        gene_id=pl.lit(pl.Series(annotation.gene_ids)).gather("row"),
+    )
+    table = table.sort("row", "position").with_columns(
+        transcript_id=pl.format("{}_end{}", "parent_id", "position"),
+        change=pl.when(col("shift") < 0).then(pl.lit("shortened")).otherwise(pl.lit("extended")),
+    )
+    # Transcripts that differ only in their ends would become one and the same isoform.
+    structures = annotation.structures
+    models = [
+        hash((*structures.exon_starts[a + left : b], *structures.exon_ends[a : b - 1 + left]))
+        for a, b, left in zip(
+            structures.exon_offsets[table["row"]],
+            structures.exon_offsets[table["row"] + 1],
+            (table["strand"] == "-").cast(pl.Int64),
+            strict=True,
+        )
+    ]
+    table = table.with_columns(model=pl.Series(models, dtype=pl.Int64))
+    is_added = col("decision") == ADDED
+    twin = col("shift").abs().rank("ordinal").over("model", "site_id", "decision") > 1
+    taken = col("transcript_id").is_in(annotation.transcript_ids)
+    decision = (
+        pl.when(is_added & (twin | taken))
+        .then(pl.lit("same as another isoform"))
+        .otherwise("decision")
+    )
+    return table.with_columns(decision=decision).select(
+        pl.when(is_added).then("transcript_id").alias("transcript_id"),
+        "parent_id",
+        "gene_id",
+        "site_id",
+        "position",
+        "change",
+        "shift",
+        "decision",
+        "row",
+    )
+
+
+def _on_strand(
+    sites: pl.DataFrame, graph: pl.DataFrame, annotation: Annotation, exons: Features, strand: int
+) -> pl.DataFrame:
+    """Works in oriented coordinates on one line that holds all contigs."""
+    number_of = {name: number for number, name in enumerate(exons.contigs)}
+    sites = sites.filter(col("chrom").is_in(list(number_of)))
+    bases = (
+        sites["chrom"].replace_strict(number_of, return_dtype=pl.Int64).to_numpy() << _CONTIG_SHIFT
+    )
+
+    def placed(offsets: Ints, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        return (
+            (offsets + starts, offsets + ends)
+            if strand > 0
+            else (-offsets - ends, -offsets - starts)
+        )
+
+    def span(start: str, end: str) -> tuple[Ints, Ints]:
+        return placed(bases, sites[start].to_numpy() - 1, sites[end].to_numpy())
+
+    structures, known = annotation.structures, exons.intervals
+    exon_bases = exons.contig_rows.astype(np.int64) << _CONTIG_SHIFT
+    lows, highs = placed(exon_bases, known.starts, known.ends)
+    own = np.flatnonzero(structures.strands == strand)
+    last = structures.exon_offsets[own + 1] - 1 if strand > 0 else structures.exon_offsets[own]
+    positions, (earliest, latest) = (
+        span("position", "position")[1],
+        span("position_low", "position_high"),
+    )
+
+    # A step at the edge of any annotated exon, of either strand, needs no new end to explain it.
+    reach = np.minimum(positions - _SAME_END, earliest), np.maximum(positions + _SAME_END, latest)
+    is_new = count_between(np.sort(highs[last]), *reach) == 0
+    explained = count_between(np.sort(highs), *reach) > 0
+    explained &= ~sites["evidence"].str.contains("long_reads").to_numpy()
+
+    exon_starts = span("exon_start", "exon_end")[0]
+    at, pairs = overlaps(exon_starts, positions, lows[last], highs[last])
+    rows, starts, ends = own[pairs], lows[last[pairs]], highs[last[pairs]]
+    is_single = np.diff(structures.exon_offsets)[rows] == 1
+    entries = _entries(sites, graph, strand, number_of)
+    entered = pl.DataFrame({"site": at, "entry": starts}).join(
+        entries, on=["site", "entry"], how="left", maintain_order="left"
+    )["seen"]
+    fits = is_new[at] & (
+        entered.is_not_null().to_numpy() | (is_single & ~np.isin(at, entries["site"]))
+    )
+    fits &= positions[at] - starts >= _SHORTEST_LAST_EXON
+    at, rows, starts, ends = (column[fits] for column in (at, rows, starts, ends))
+    # A site shortens those that run past it. Only if none does are the longest ones extended.
+    farthest = np.full(len(sites), np.iinfo(np.int64).min)
+    np.maximum.at(farthest, at, ends)
+    fits = np.where(
+        farthest[at] > positions[at], ends > positions[at], ends >= farthest[at] - _NEARLY_FARTHEST
+    )
+    at, rows, ends = at[fits], rows[fits], ends[fits]
+
+    cds_ends = placed(
+        exon_bases[structures.exon_offsets[rows]],
+        structures.cds_starts[rows],
+        structures.cds_ends[rows],
+    )[1]
+    genes = np.unique(annotation.gene_ids, return_inverse=True)[1]
+    pair, met = overlaps(ends, np.maximum(positions[at], ends), lows, highs)
+    foreign = genes[known.rows[met]] != genes[rows[pair]]
+    extends = positions[at] > ends
+    reasons = {
+        "would cut the CDS": (structures.cds_starts[rows] >= 0) & (positions[at] < cds_ends),
+        "would run into another gene": extends & np.isin(np.arange(len(at)), pair[foreign]),
+        "would run into a later exon": extends
+        & np.isin(np.arange(len(at)), pair[lows[met] >= ends[pair]]),
+        "at the edge of an annotated exon": explained[at],
+        "weak evidence": ~_is_good(sites)[at],
+    }
+    return sites[at].select(
+        "site_id",
+        "position",
+        "strand",
+        row=rows,
+        shift=positions[at] - ends,
+        decision=pl.Series(
+            np.select(list(reasons.values()), list(reasons), ADDED), dtype=pl.String
+        ),
+    )
+
+
+def _entries(
+    sites: pl.DataFrame, graph: pl.DataFrame, strand: int, number_of: dict[str, int]
+) -> pl.DataFrame:
+    """Each row of `sites` with every acceptor from which the graph has an exon to it."""
+    exons = (
+        sites.select("site_id")
+        .with_row_index("site")
+        .join(graph.filter(type="3p_exon"), on="site_id")
+    )
+    base = col("chrom").replace_strict(number_of, return_dtype=pl.Int64) * (1 << _CONTIG_SHIFT)
+    entry = base + col("start") - 1 if strand > 0 else -base - col("end")
+    return exons.select(col("site").cast(pl.Int64), entry=entry, seen=True)
+
+
+def _is_good(sites: pl.DataFrame) -> Flags:
+    fragments, reads = (pl.sum_horizontal(0, f"^{kind}_.*$") for kind in ("fragments", "reads"))
+    counted = (fragments >= _FEWEST_FRAGMENTS) | (reads >= _FEWEST_LONG_READS)
+    used = pl.max_horizontal("^usage_.*$").fill_null(0) >= _LEAST_USAGE
+    return (
+        sites.select(counted & used & (col("confidence") >= _LEAST_CONFIDENCE))
+        .to_series()
+        .to_numpy()
+    )

@@ -1,0 +1,112 @@
+"""The demo's route for 3' ends: align, assemble, refine the annotation, and quantify again."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from isoweave.formats.fasta import write_fasta
+from isoweave.formats.refined_gtf import write_annotation
+from isoweave.model.arrays import Floats
+from isoweave.pipelines.assemble import assemble
+from isoweave.pipelines.enumerate import enumerate_isoforms
+from isoweave.pipelines.index import index
+from isoweave.pipelines.quant import quant
+from isoweave.runtime.progress import Progress, silent
+from isoweave.simulate.abundances import as_tpm
+from isoweave.simulate.alignments import sampled_fragments, whole_molecules, write_alignments
+from isoweave.simulate.genome import random_genome, spliced_transcripts
+from isoweave.simulate.hidden_ends import last_exons, with_twins
+from isoweave.simulate.short_reads import ShortReadModel, short_read_blocks
+
+_GENES, _PAIRS, _LONG_READS = 30, 40_000, 2000
+_LONG_LAST_EXON, _HIDDEN_USAGE = 800, 0.7
+
+
+@dataclass(frozen=True)
+class EndsDemo:
+    hidden_ends: int
+    found_ends: int
+    """Those with a site within 20 nt."""
+    error_before: float
+    error_after: float
+    """The root mean square error of log2(TPM + 1) of the annotated isoforms."""
+    picture: str
+    """Its path within the folder."""
+
+
+def demo_ends(
+    folder: Path, *, seed: int = 1, threads: int | None = None, progress: Progress = silent
+) -> EndsDemo:
+    """Fill `folder` from a sample whose long last exons mostly end halfway, unlike its annotation."""
+    folder.mkdir(parents=True, exist_ok=True)
+    genome = random_genome(_GENES, seed)
+    known, contigs = (
+        genome.annotation,
+        np.split(genome.sequences.bases, genome.sequences.offsets[1:-1]),
+    )
+    fasta, gtf = folder / "genome.fa", folder / "annotation.gtf"
+    write_fasta(fasta, zip(genome.names, contigs, strict=True))
+    with gtf.open("wb") as file:
+        write_annotation(file, known)
+
+    sizes = (known.structures.exon_ends - known.structures.exon_starts)[
+        last_exons(known.structures)
+    ]
+    shifts = -(sizes // 2) * (sizes >= _LONG_LAST_EXON)
+    structures = with_twins(known.structures, shifts)
+    sequences = spliced_transcripts(
+        genome._replace(annotation=replace(known, structures=structures))
+    )
+    truth = as_tpm(np.random.default_rng(seed).lognormal(0, 1, len(shifts)))
+    hidden = truth * _HIDDEN_USAGE * (shifts < 0)
+    tpm, model = np.append(truth - hidden, hidden), ShortReadModel(75)
+    reads = [folder / f"reads_{mate}.fastq.gz" for mate in (1, 2)]
+    blocks = list(short_read_blocks(sequences, tpm, _PAIRS, model, seed, gzipped=True))
+    for mate, path in enumerate(reads):
+        path.write_bytes(b"".join(block.files[mate] for block in blocks))
+    lengths = dict(zip(genome.names, map(len, contigs), strict=True))
+    fragments = sampled_fragments(sequences, tpm, _PAIRS, model, seed)
+    write_alignments(folder / "short.bam", fragments, structures, lengths, model, sequences)
+    molecules, whole = whole_molecules(sequences, tpm, _LONG_READS, seed)
+    write_alignments(folder / "long.bam", molecules, structures, lengths, whole, sequences)
+
+    gene = known.gene_ids[int(hidden.argmax())]
+    found = assemble(
+        folder / "short.bam",
+        folder / "assembly",
+        long=folder / "long.bam",
+        genome=fasta,
+        annotation=gtf,
+        plot=[gene],
+        threads=threads,
+        progress=progress,
+    )
+    enumerate_isoforms(folder / "assembly", folder / "isoforms.gtf")
+
+    def error(name: str, annotation: Path) -> float:
+        common = {"threads": threads, "progress": progress}
+        index(folder / f"index_{name}", genome=fasta, annotation=annotation, **common)  # type: ignore[arg-type]
+        table = quant(
+            folder / f"index_{name}",
+            folder / f"quant_{name}",
+            reads_1=reads[0],
+            reads_2=reads[1],
+            **common,  # type: ignore[arg-type]
+        ).transcripts
+        sums = dict(table.group_by("parent_id").agg(pl.col("tpm").sum()).iter_rows())
+        estimate: Floats = np.array([sums[name] for name in known.transcript_ids])
+        return float(np.sqrt(np.mean((np.log2(estimate + 1) - np.log2(truth + 1)) ** 2)))
+
+    exons = last_exons(structures)[len(shifts) :]
+    ends = np.where(
+        known.structures.strands > 0, structures.exon_ends[exons], structures.exon_starts[exons] + 1
+    )
+    places = {(known.structures.chroms[row], ends[row]) for row in np.flatnonzero(shifts)}
+    near = [
+        ((found.sites.filter(chrom=chrom)["position"] - end).abs() <= 20).any()
+        for chrom, end in places
+    ]
+    errors = error("annotated", gtf), error("refined", folder / "assembly" / "refined.gtf")
+    return EndsDemo(len(places), sum(near), *errors, f"assembly/plots/{gene}.png")
