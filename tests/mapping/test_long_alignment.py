@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles.edit_distance import distance_table
 
+from isoweave.mapping.long_distance import END_MARGIN
 from isoweave.mapping.long_hits import (
     BASES_AN_EDIT,
     EDITS,
@@ -39,7 +40,7 @@ def mutated(bases, rate, random):
 @pytest.mark.parametrize("seed", range(12))
 def test_hits_have_the_edit_distance_of_what_they_cover_and_the_best_ends(seed):
     random = np.random.default_rng(seed)
-    transcript = random.integers(0, 4, 260)
+    transcript = np.array([1, *random.integers(0, 4, 258), 1])
     if seed % 3 == 0:
         transcript[random.integers(30, 100, 3)] = 4
     body = [mutated(transcript[20:110], 0.1, random), transcript[110:150]]
@@ -55,7 +56,19 @@ def test_hits_have_the_edit_distance_of_what_they_cover_and_the_best_ends(seed):
     end = -1 - forward[RIGHT_CLIP], -1 - forward[RIGHT_SPARE]
     assert forward[EDITS] == table[end]
     scores = np.add.outer(*map(np.arange, table.shape)) / 2 - BASES_AN_EDIT * table
-    assert scores[end] == scores.max()
+    covered = transcript[: len(transcript) - forward[RIGHT_SPARE]]
+    tail = np.flatnonzero(transcript[len(covered) :]).min(initial=0 if end[1] == -1 else 99)
+    assert scores[end] + tail >= scores.max() - END_MARGIN
+
+
+def test_a_tail_or_template_switch_that_matches_the_transcript_moves_no_end():
+    body = np.array([1, *np.random.default_rng(1).integers(0, 4, 300), 1])
+    padded = np.concatenate([[2] * 3, body, [0] * 9])
+    hits = hits_of([body, padded], np.concatenate([[3] * 20, padded, [0] * 20]))
+    assert (
+        hits.table[:, [LEFT_CLIP, RIGHT_CLIP, LEFT_SPARE, RIGHT_SPARE]].tolist()
+        == [[23, 29, 0, 0]] * 2
+    )
 
 
 def test_answers_kept_from_other_isoforms_change_nothing():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from isoweave.mapping.long_distance import TO_CORNER, Strand, Stretch, Workspace, advance, matching
 from isoweave.mapping.long_hits import BURST, NO_GAP, STRUCTURAL, write_hit
-from isoweave.mapping.packed import Packed
+from isoweave.mapping.packed import Packed, bases_at
 from isoweave.mapping.seeds import K
 from isoweave.model.arrays import Ints
 from isoweave.runtime.jit import helper, inline
@@ -18,6 +18,7 @@ ANCHOR_COLUMNS = 4
 _LEAST_DROP, _MOST_DROP = 10, 32
 """An extension gives up when its score falls this far: the noisier the read, the further."""
 _LOOK_BACK = 48
+_A, _G = 0, 2
 _DRIFT = 0.05
 """How far, a base, errors alone may shift an alignment's diagonal."""
 _FOREIGN_EDITS = 20
@@ -137,7 +138,8 @@ def align(
     rest = read.length - end[0], transcript.length - end[1]
     before = after = (0, 0, 0)
     if gap == NO_GAP:
-        drop = min(_LEAST_DROP + 250 * (edits + 5) // (end[0] - start[0] + 20), _MOST_DROP)
+        error_rate = (edits + 5) / (end[0] - start[0] + 20)
+        drop = min(_LEAST_DROP + int(250 * error_rate), _MOST_DROP)
         stretch = Stretch(
             read.start + start[0], transcript.start + start[1], start[0], start[1], True
         )
@@ -147,6 +149,21 @@ def align(
         edits += before[2] + after[2]
     elif target & 1:
         gap = read.length - gap
-    clips = start[0] - before[0], rest[0] - after[0]
-    spares = start[1] - before[1], rest[1] - after[1]
+    begin, finish = start[1] - before[1], end[1] + after[1]
+    # A template switch adds G and a tail A, so matches of those do not show where a molecule ends.
+    lead, tail = _run(transcript, begin, _G, 1), _run(transcript, finish - 1, _A, -1)
+    own_lead, own_tail = _run(transcript, 0, _G, 1), _run(transcript, transcript.length - 1, _A, -1)
+    clips = start[0] - before[0] + lead, rest[0] - after[0] + tail
+    spares = max(begin + lead - own_lead, 0), max(transcript.length - own_tail - finish + tail, 0)
     write_hit(hit, target >> 1, target & 1, clips, spares, edits, gap)
+
+
+@helper
+def _run(transcript: Side, first: int, base: int, step: int) -> int:
+    """How many times `base` repeats, from `first` on in one direction."""
+    at = first
+    while 0 <= at < transcript.length:
+        if bases_at(transcript.strand.bits, transcript.start + at, 1) != base:
+            break
+        at += step
+    return abs(at - first)

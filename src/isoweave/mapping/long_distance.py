@@ -18,6 +18,8 @@ MAX_EDITS = 500
 """Between two seeds, or beyond the last."""
 TO_CORNER = 0
 """In place of a drop: align all of both stretches."""
+END_MARGIN = 3
+"""An alignment is prolonged only to gain more than this, or it would creep into the adapter."""
 
 _LAG = 60
 """On the way to a corner, a diagonal this many bases behind the leader is given up."""
@@ -83,7 +85,8 @@ def advance(
 ) -> tuple[int, int, int]:
     """The read's and the reference's bases that are aligned, and the edits.
 
-    The alignment ends where it scores best; the search, when the score has fallen by `drop`.
+    The alignment ends within END_MARGIN of its best score; the search, once that has fallen by
+    `drop`.
     """
     in_read, in_reference, read_room, room, leftward = stretch
     key = in_read << 2 | (drop == TO_CORNER) << 1 | leftward
@@ -142,9 +145,10 @@ def _search(
             seen = max(seen, reach + diagonal)
             if 2 * reach + diagonal > lead:
                 lead, leader = 2 * reach + diagonal, diagonal
-        if lead - penalty > best_score:
+        best_score = max(best_score, lead - penalty)
+        if lead - best[0] - best[1] > 2 * (BASES_AN_EDIT * (edits - best[2]) + END_MARGIN):
             reach = front[centre + leader]
-            best, best_score = (reach, reach + leader, edits), lead - penalty
+            best = reach, reach + leader, edits
         floor = lead - 2 * _LAG if drop == TO_CORNER else best_score + penalty - 2 * drop
         while low <= high and 2 * front[centre + low] + low < floor:
             low += 1
