@@ -39,16 +39,16 @@ NULLS = {
 class Samples:
     """Samples 0 to 5 come from one condition. In 6 to 8, a fifth of the genes have changed."""
 
-    def __init__(self, data, cache, truth):
+    def __init__(self, data, cache, truth, seed):
         fasta, self.gtf = accuracy_reference(data)
-        self.folder = cache / "compare" / truth
+        self.folder, self.offset = cache / "compare" / f"{truth}-{seed}", 100 * seed
         self.reference = read_reference(transcripts=fasta, genome=None, annotation=self.gtf)
         self.transcripts = self.reference.transcripts
         self.index = self.folder / "index"
         isoweave.index(self.index, transcripts=fasta, annotation=self.gtf)
-        random, genes = np.random.default_rng(1), gene_numbers(self.transcripts)
+        random, genes = np.random.default_rng(1 + self.offset), gene_numbers(self.transcripts)
         self.is_changed = (random.random(genes.max() + 1) < 0.2)[genes]
-        self.control = true_tpm(truth, self.transcripts, data, 0)
+        self.control = true_tpm(truth, self.transcripts, data, seed)
         self.treated = self.control * random.lognormal(0, 1, len(genes)) ** self.is_changed
         self.bias = random.normal(size=len(genes))
 
@@ -60,6 +60,7 @@ class Samples:
 
     def _quant(self, folder, number, pairs=PAIRS, long_reads=0, bias=0.0, scatter=0.0):
         tpm = self.control if number < 6 else self.treated
+        number += self.offset
         tpm = tpm * np.random.default_rng([2, number]).lognormal(0, LOGIT_NOISE / 2**0.5, len(tpm))
         model, reads = ShortReadModel(length=75), self.folder / f"reads-{pairs}-{number}"
         first, second = own_reads(reads, self.reference, tpm, pairs, model, number)
@@ -115,8 +116,9 @@ def report_changes(samples):
 def main():
     options = parser(__doc__)
     options.add_argument("--truth", default="tra2")
+    options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
-    samples = Samples(arguments.data, arguments.cache.resolve(), arguments.truth)
+    samples = Samples(arguments.data, arguments.cache.resolve(), arguments.truth, arguments.seed)
     for name, kinds in NULLS.items():
         result = samples.compare(kinds)
         report_null(f"{name}, PSI", result.events)

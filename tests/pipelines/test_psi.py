@@ -29,6 +29,7 @@ def psi(tmp_path):
         "001,NA,\nout,1,0\nin,3,0\n",
         '"","001","NA"\n"in.2",3,0\n"out.1",1,0\n',
         "gene_id;Transcript_ID;001;NA\nG;in;1,5;0\nG;out;0,5;0\n",
+        '"","001","NA","transcript_id"\n"1",3,0,"in"\n"2",1,0,"out"\n',
         "tx\tgene_id\t001\tNA\nin\tG\t3\t0\nout\tG\t1\t0\n",
     ],
 )

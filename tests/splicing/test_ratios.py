@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isoweave.model.abundance import Abundance
-from isoweave.splicing.ratios import estimate, isoform_ratios, measure
+from isoweave.splicing.ratios import estimate, isoform_ratios, measure, share_trials
 
 RATIOS = isoform_ratios(np.array([0, 0, 1, 1, 2]))
 TPM, READS = np.array([3.0, 1, 1, 1, 0]), np.array([300.0, 100, 200, 200, 0])
@@ -33,3 +33,9 @@ def test_intervals():
     values, low, high = estimate(RATIOS, sample())
     assert (low[2], values[2], high[2]) == pytest.approx((0.212, 0.5, 0.788), abs=0.02)
     assert np.isnan([low[4], values[4], high[4]]).all()
+
+
+def test_a_lucky_sample_gets_no_more_weight_than_its_depth_gives():
+    trials, reads = np.array([[4.0], [159], [0], [7]]), np.array([[100.0], [200], [0], [9]])
+    share_trials(trials, reads, [0, 1, 2])
+    assert trials[:, 0] == pytest.approx([19, 39, 0, 7])

@@ -19,6 +19,7 @@ SHEET = {
     "rin": ["7.5", "8", "NA", "9", "7", "8.1", "6", "9"],
     "gap": ["a", "", "a", "b", "b", "a", "a", "b"],
     "same": ["x"] * 8,
+    "slip": ["wt", "wt", "WT", "ko", "ko", "wt", "ko", "ko"],
 }
 B, LATE = np.repeat([0, 1], 4), np.tile([0, 0, 1, 1], 2)
 PAIR = np.tile([5, -3, 9, 1], 2)
@@ -69,6 +70,7 @@ def test_recurring_whole_numbers_are_labels():
         ("~ gap + group", "group,b,a", InputError, "no gap for t"),
         ("~ rin + group", "group,b,a", InputError, "rin holds numbers, but also 'NA'"),
         ("~ same + group", "group,b,a", InputError, "every sample has same x"),
+        ("~ slip", "slip,ko,wt", InputError, "both WT and wt"),
         ("~ np.log(time) + group", "group,b,a", InputError, "not finite"),
         ("~ nosuch(time) + group", "group,b,a", InputError, "nosuch"),
         ("~ group", "groupc", InputError, r"it has Intercept, group\[T.b\]"),

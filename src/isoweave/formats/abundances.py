@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,14 @@ class QuantFolders:
     parent_ids: list[str]
     folders: list[QuantFolder]
 
+    @cached_property
+    def _id_column(self) -> pl.Series:
+        return pl.Series(self.ids)
+
     def load(self, sample: int, most_draws: int) -> Abundance:
         folder = self.folders[sample]
         table, lengths = folder.table("transcripts.tsv"), folder.table("quant.sf")
-        if table["transcript_id"].to_list() != self.ids or len(lengths) != len(table):
+        if not table["transcript_id"].equals(self._id_column) or len(lengths) != len(table):
             raise InputError(
                 f"{folder.path}: its transcripts are not those of {self.folders[0].path}; "
                 "quantify every sample with one index"
@@ -116,13 +121,17 @@ def read_tpm_table(path: PathLike) -> TpmTable:
     columns = [
         at
         for at, name in enumerate(header)
-        if at > id_column and name.casefold() not in _LABEL_COLUMNS
+        if at != id_column and name.casefold() not in _LABEL_COLUMNS
     ]
+    # Beside a named column of IDs, a first one without a name holds R's row numbers.
+    columns = [at for at in columns if at or header[at]]
     samples, ids = [header[at] for at in columns], table.columns[id_column]
     if not samples or "" in samples:
         raise InputError(f"{path}: needs transcript_id, then a named column of TPM for each sample")
     if repeated := [name for name, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: several columns are named {examples(repeated)}; rename them")
+    if len(rows := (ids == "").arg_true()):
+        raise InputError(f"{path}: line {table.lines[rows[0]]} has no transcript ID; fill it in")
     if len(rows := (~ids.is_first_distinct()).arg_true()):
         raise InputError(
             f"{path}: line {table.lines[rows[0]]} repeats {ids[rows[0]]}; keep one row"

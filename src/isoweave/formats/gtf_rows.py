@@ -88,6 +88,9 @@ def _fields(lines: pl.DataFrame, path: PathLike) -> pl.DataFrame:
     )
     is_part = col("kind").is_not_null()
     faults = {
+        "ends in a lone carriage return; save the file with Unix or Windows line ends": (
+            col("attributes").str.contains(r"\r\S")
+        ),
         "has spaces where GTF and GFF3 have tabs; get the original file": (
             col("attributes").is_null() & col("chrom").str.contains(r"^(?:\S+ +){3}\d+ +\d+ ")
         ),

@@ -1,16 +1,28 @@
 """The part of `compare` that tests isoform shares and splicing events, from `quant` folders."""
 
+from collections import defaultdict
+from collections.abc import Hashable
+
 import numpy as np
 import polars as pl
 
 from isoweave.formats.abundances import QuantFolders, open_quant_folders
 from isoweave.formats.inputs import PathLike
+from isoweave.formats.quant_folder import QuantFolder
+from isoweave.model.abundance import Abundance
 from isoweave.model.arrays import Floats
 from isoweave.model.names import examples
 from isoweave.pipelines.psi import quantified_events
 from isoweave.pipelines.study import Study
 from isoweave.runtime.threads import ordered_map
-from isoweave.splicing.ratios import FEWEST_DRAWS, Measured, Ratios, isoform_ratios, measure
+from isoweave.splicing.ratios import (
+    FEWEST_DRAWS,
+    Measured,
+    Ratios,
+    isoform_ratios,
+    measure,
+    share_trials,
+)
 from isoweave.stats.proportions import Proportions
 
 _DRAWS_IN_ALL = 2000
@@ -70,14 +82,20 @@ def _measure(
     for table in tables:
         table[:2] = np.nan
 
-    def fill(sample: int) -> None:
+    def fill(sample: int) -> Hashable:
         abundance = source.load(sample, draws)
         for table, ratios in zip(tables, sets, strict=True):
             table[:, columns[sample]] = measure(ratios, abundance)
+        return _protocol(source.folders[sample], abundance)
 
     advance = study.progress("Reading the samples", len(columns))
-    for _ in ordered_map(fill, range(len(columns)), study.threads):
+    alike = defaultdict(list)
+    for sample, protocol in enumerate(ordered_map(fill, range(len(columns)), study.threads)):
+        alike[protocol].append(columns[sample])
         advance(1)
+    for by_sample in (Measured(*table) for table in tables):
+        for samples in alike.values():
+            share_trials(by_sample.trials, by_sample.reads, samples)
     measured = (Measured(*table.transpose(0, 2, 1)) for table in tables)
     return [
         (
@@ -86,3 +104,12 @@ def _measure(
         )
         for each in measured
     ]
+
+
+def _protocol(folder: QuantFolder, abundance: Abundance) -> Hashable:
+    """The same for samples whose reads are about as informative, read for read."""
+    layouts = frozenset(library.get("layout") for library in folder.summary["libraries"].values())
+    long_share = None
+    if abundance.long_reads is not None and abundance.reads is not None:
+        long_share = round(np.log2((abundance.long_reads.sum() + 1) / abundance.reads.sum()) / 2)
+    return layouts, long_share, abundance.draws.shape[1] >= FEWEST_DRAWS

@@ -65,6 +65,8 @@ class Study:
             "significant": int(np.count_nonzero(tests.padj < self.fdr)),
             "not_tested": dict(Counter(filter(None, not_tested))),
         }
+        if self.design.summary["residual_df"] and not tests.summary["tested"]:
+            self.warnings.append(f"no row of {name}.tsv could be tested; its last column says why")
         columns = {
             **{f"{measure}_{each.name}": reported[:, at] for at, each in enumerate(self.samples)},
             f"delta_{measure}": delta,

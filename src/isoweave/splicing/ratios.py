@@ -46,6 +46,8 @@ class Measured(NamedTuple):
     """How many reads would give the same precision if each could be told to be in or out."""
     long_read_error: Floats
     """The SD, in logits, that is due to how long reads favour some transcripts in every sample."""
+    reads: Floats
+    """Of the whole set."""
 
 
 def event_ratios(events: Events, models: Ints, model_count: int) -> Ratios:
@@ -112,4 +114,20 @@ def measure(ratios: Ratios, sample: Abundance) -> Measured:
         long = ratios.total(sample.long_reads)[rows]
         long_trials = long / (1 + long * spread * expected[rows] * (1 - expected[rows]))
         error[rows] = np.minimum(long_trials / trials[rows], 1) * spread**0.5
-    return Measured(reported, expected, trials, error)
+    return Measured(reported, expected, trials, error, reads)
+
+
+def share_trials(trials: Floats, reads: Floats, samples: Sequence[int]) -> None:
+    """Give `samples`, which are rows, one ratio of trials to reads in each column; in place.
+
+    How many reads are informative depends on the gene and the protocol. One sample's draws also
+    depend on its luck: where they rule an isoform out, they claim far more precision.
+    """
+    logs, seen = np.zeros((2, trials.shape[1]))
+    for sample in samples:
+        has_reads = trials[sample] > 0
+        logs += has_reads * np.log((trials[sample] + 1) / np.maximum(reads[sample], _FEWEST_READS))
+        seen += has_reads
+    informative = np.exp(logs / np.maximum(seen, 1))
+    for sample in samples:
+        trials[sample] = (trials[sample] > 0) * np.maximum(informative * reads[sample] - 1, 0.1)

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ def build_design(
     parsed = _parse(formula)
     cells = {name: _column(name, samples, covariates) for name in _variables(parsed, covariates)}
     factor = None if contrast is None else _contrasted(contrast, cells, formula)
+    for name, levels in cells.items():
+        _refuse_slips(name, levels, set((contrast or ())[1:]))
     slopes = _slopes(parsed, coefficient)
     data = pd.DataFrame(
         {name: _typed(name, cells[name], name == factor, name in slopes) for name in cells},
@@ -118,6 +121,18 @@ def _column(
     if len(set(cells)) == 1:
         raise InputError(f"every sample has {name} {cells[0]}, so --design cannot use it")
     return cells
+
+
+def _refuse_slips(name: str, cells: list[str], named: set[str]) -> None:
+    """One `Control` among the `control` would silently be a group of its own."""
+    counts = Counter(cells)
+    for one, other in permutations(counts, 2):
+        is_alike = one.casefold().rstrip(".") == other.casefold().rstrip(".")
+        if is_alike and counts[one] == 1 and {one, other} != named:
+            raise InputError(
+                f"the sample sheet's {name} has both {one} and {other}; "
+                "spell them alike, or make them differ by more than case"
+            )
 
 
 def _contrasted(contrast: Sequence[str], cells: Mapping[str, list[str]], formula: str) -> str:
