@@ -21,8 +21,8 @@ TO_CORNER = 0
 END_MARGIN = 3
 """An alignment is prolonged only to gain more than this, or it would creep into the adapter."""
 
-_LAG = 60
-"""On the way to a corner, a diagonal this many bases behind the leader is given up."""
+_LAG = 18
+"""On the way to a corner, a diagonal is given up this far behind the leader, plus the shift."""
 _UNREACHED = -(1 << 30)
 _MEMO_SLOTS = 1024
 _KEY, _READ_ROOM, _ROOM, _PLACE, _SEEN, _READ_USED, _USED, _EDITS = range(8)
@@ -120,6 +120,7 @@ def _search(
     corner, shorter = room - read_room, min(read_room, room)
     front[centre] = seen = matching(read, in_read, reference, in_reference, shorter, leftward)
     best, best_score = (seen, seen, 0), 2 * seen
+    lag = 2 * (_LAG + 2 * abs(corner))
     low = high = 0
     for edits in range(1, MAX_EDITS + 1):
         # Scores are doubled here, since they count the bases of both sequences.
@@ -149,7 +150,7 @@ def _search(
         if lead - best[0] - best[1] > 2 * (BASES_AN_EDIT * (edits - best[2]) + END_MARGIN):
             reach = front[centre + leader]
             best = reach, reach + leader, edits
-        floor = lead - 2 * _LAG if drop == TO_CORNER else best_score + penalty - 2 * drop
+        floor = lead - lag if drop == TO_CORNER else best_score + penalty - 2 * drop
         while low <= high and 2 * front[centre + low] + low < floor:
             low += 1
         while low <= high and 2 * front[centre + high] + high < floor:

@@ -20,6 +20,7 @@ from isoweave.mapping.long_hits import (
 )
 from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, reverse_bases
 from isoweave.mapping.seeds import (
+    NO_SEED,
     WINDOW,
     K,
     SeedIndex,
@@ -30,6 +31,7 @@ from isoweave.mapping.seeds import (
     position_of,
     prefetch_bucket,
     transcript_of,
+    window_seed,
 )
 from isoweave.model.arrays import Bytes, Ints, offsets_of
 from isoweave.model.dna import Sequences
@@ -41,6 +43,8 @@ MAX_OCCURRENCES = 1000
 MAX_CANDIDATES = 1000
 
 _MAX_MATCHES = 1 << 19
+_SAMPLE_STEP = 24
+_FEWEST_SAMPLED = 6
 _SEED_SPACING = 14
 """After a seed that is found, those that mostly overlap it add nothing."""
 _CHIMERIC_SEEDS = 4
@@ -113,8 +117,7 @@ def _map(
         _pack_both_strands(
             reads.bases[reads.offsets[read] : reads.offsets[read + 1]], packed, 2 * read
         )
-        seeds = scratch.seeds[: find_seeds(packed, 2 * read, scratch.ranks, scratch.seeds)]
-        matches = scratch.matches[: _look_up(index, seeds, scratch.matches)]
+        matches = scratch.matches[: _find_matches(index, packed, 2 * read, scratch)]
         targets = scratch.targets[: _gather_anchors(matches, length, scratch)]
         table = table[: _align_targets(index.sequences, packed, read, targets, scratch, table)]
         hits.offsets[read + 1] = hits.offsets[read] + len(table)
@@ -160,13 +163,27 @@ def _is_plausible(hit: Ints, length: int) -> bool:
 
 
 @helper
-def _look_up(index: SeedIndex, seeds: Ints, matches: Ints) -> int:
-    """Write the seeds' occurrences, in read order, and return their number."""
+def _find_matches(index: SeedIndex, packed: Packed, row: int, scratch: _Scratch) -> int:
+    """A sample of a read's seeds is enough, unless the read is short, noisy or partly foreign."""
+    sampled = 0
+    for start in range(0, packed.lengths[row] - WINDOW + 1, _SAMPLE_STEP):
+        scratch.seeds[sampled] = window_seed(packed, row, start)
+        sampled += scratch.seeds[sampled] != NO_SEED
+    count, found = _look_up(index, scratch.seeds[:sampled], scratch.matches)
+    if found < max(_FEWEST_SAMPLED, sampled // 3):
+        seeds = scratch.seeds[: find_seeds(packed, row, scratch.ranks, scratch.seeds)]
+        count, _ = _look_up(index, seeds, scratch.matches)
+    return count
+
+
+@helper
+def _look_up(index: SeedIndex, seeds: Ints, matches: Ints) -> tuple[int, int]:
+    """Write the seeds' occurrences in read order; count them, and the seeds that have any."""
     for seed in seeds:
         prefetch_bucket(index, seed)
     for seed in seeds:
         prefetch(index.occurrences, bucket_of(index, seed)[0])
-    count = resume = 0
+    count = found = resume = 0
     for seed in seeds:
         position = position_of(seed)
         if position < resume:
@@ -180,7 +197,8 @@ def _look_up(index: SeedIndex, seeds: Ints, matches: Ints) -> int:
                 matches[count, _TARGET], matches[count, _IN_READ] = target, position
                 matches[count, _IN_TRANSCRIPT] = position_of(occurrence)
                 count, resume = count + 1, position + _SEED_SPACING
-    return count
+        found += resume > position
+    return count, found
 
 
 @helper

@@ -154,13 +154,14 @@ def _clips(found: Candidates, reads: Ints) -> tuple[Ints, Ints]:
 
 def _adapter_bases(pilot: Candidates, reads: Ints) -> Floats:
     """Learned where reads reach a transcript's end, since there a clip is no other exon."""
-    limits = np.full(2, float(_LONGEST_ADAPTER))
+    limits = np.zeros(2)
     ends = zip(_clips(pilot, reads), (pilot.missing_5, pilot.missing_3), strict=True)
     for side, (clips, missing) in enumerate(ends):
         at_end = np.flatnonzero((np.abs(missing) < STRUCTURAL) & (pilot.deficits == 0))
         once_a_read = at_end[np.unique(reads[at_end], return_index=True)[1]]
-        if len(once_a_read) >= _FEWEST_READS:
-            limits[side] = min(np.quantile(clips[once_a_read], 0.9), _LONGEST_ADAPTER)
+        enough = len(once_a_read) >= _FEWEST_READS
+        usual = np.quantile(clips[once_a_read], 0.9) if enough else np.quantile(clips, 0.75)
+        limits[side] = min(usual, _LONGEST_ADAPTER)
     return limits
 
 
