@@ -30,6 +30,8 @@ def read(tmp_path):
     ("text", "others"),
     [
         ("ENST1.2 5\nNM_3.1 7\n", {}),
+        ("count transcript_id\n5 ENST1.2\n7 NM_3.1\n", {}),
+        (",transcript_id,s1\n0,ENST1.2,5\n1,NM_3.1,7\n", {}),
         ("\ufeffid,count\r\nNM_3.1,7\r\nENST1.2,5", {}),
         ('"s1"\n"ENST1" 5\n"NM_3" 7\n', {}),
         ('"","s1"\n"ENST1.2",5\n"NM_3.1",7\n', {}),
@@ -98,6 +100,7 @@ def test_the_share_of_unknown_ids_is_reported(read):
         ("id n\nENST1.2 1\nENST2.1 NA\n", None, "line 3 has 'NA'"),
         ("ENST1.2 NA\nENST2.1 4\nNM_3.1 4\n", None, "line 1"),
         ("id n\nENST1.2 1\nENST2.1 1\nENST1.2 1\n", None, "line 4 repeats ENST1.2"),
+        ("id;n\nENST1.2;1.207\nENST2.1;3\n", None, "thousands separator"),
         ("GENEID s1\nG1 4\n", None, "counts of genes"),
         ("feature_id count\nG1 4\n", None, "not genes"),
         ("feature_id TPM\nENST1.2 4.5\n", None, "holds TPM"),

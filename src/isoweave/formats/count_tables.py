@@ -31,6 +31,7 @@ _NOVEL_ID = re.compile(
     r"|([0-9a-f]{8}-[0-9a-f]{4}-|[SED]RR\d+\.|[^_]*:\d+:|m\w+/\d+/).*_.+"
 )
 _FLAIR_END_VARIANT = re.compile(r"-\d+$")
+_THOUSANDS = r"^[1-9]\d{0,2}\.\d{3}$"
 _NOTABLE_SHARE = 0.05
 
 
@@ -59,6 +60,7 @@ def read_long_counts(
         raise InputError(f"{path}: line 1 has a transcript but no count; give it 0 or more")
     sample = _sample_column(table, layout, column)
     amounts = table.amounts(sample)
+    _check_points(table, sample)
     _check_unscaled(table, sample, amounts)
     names = _unique_ids(table, layout.ids)
     rows = _match(names, transcript_ids, table.header[layout.ids])
@@ -113,7 +115,7 @@ def _layout(table: Table) -> _Layout:
     samples = [
         at
         for at, name in enumerate(header)
-        if at > ids
+        if (at > ids or (at < ids and name))
         and not (_GENE_COLUMN.fullmatch(name) or _DESCRIPTIVE_COLUMN.fullmatch(name))
         and (len(header) == 2 or table.columns[at].str.contains(r"^[-+]?[\d.,]*\d").any())
     ]
@@ -139,6 +141,16 @@ def _sample_column(table: Table, layout: _Layout, column: str | None) -> int:
     if found is None:
         raise InputError(f"{table.path}: has no column {column}; its counts are in {listed}")
     return found
+
+
+def _check_points(table: Table, column: int) -> None:
+    """Where a semicolon separates cells, a point may separate thousands."""
+    pointed = table.columns[column].filter(table.columns[column].str.contains(".", literal=True))
+    if table.separator == ";" and len(pointed) and pointed.str.contains(_THOUSANDS).all():
+        raise InputError(
+            f"{table.path}: {pointed[0]} may be a fraction or have a thousands separator; "
+            "write numbers without separators, or save the table with tabs"
+        )
 
 
 def _check_unscaled(table: Table, column: int, amounts: Floats) -> None:
