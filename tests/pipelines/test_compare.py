@@ -198,3 +198,35 @@ def test_usage_and_its_precision_match_simulation():
         assert data.values[:, part].mean(axis=1) == pytest.approx(usage, abs=0.005)
         expected = usage * (1 - usage) / data.trials[:, part].mean(axis=1)
         assert data.values[:, part].var(axis=1) == pytest.approx(expected, rel=0.1)
+
+
+def test_interaction_of_time_and_method(study, tmp_path):
+    """The second method is long-read counts alone, with no replicates, which show no change."""
+    ids = [f"{name}{gene}" for gene in range(GENES) for name in EXONS]
+    rows = []
+    for number in range(6):
+        included = np.random.default_rng(number).binomial(800, 0.4, GENES)
+        counts = np.column_stack([included, 800 - included]).ravel()
+        pl.DataFrame({"id": ids, "count": counts}).write_csv(tmp_path / "counts.csv")
+        folder = tmp_path / f"long{number}"
+        isoweave.quant(study / "index", folder, long_counts=tmp_path / "counts.csv", replicates=0)
+        for method, path in [("long", folder), ("short", study / f"q{number}")]:
+            rows.append((f"{method}{number}", 61 * (number // 3), method, str(path)))
+    pl.DataFrame(rows, ["sample", "day", "method", "quant"], orient="row").write_csv(tmp_path / "s")
+    options = {"coefficient": "day61:methodshort", "annotation": study / "genes.gtf"}
+    found = isoweave.compare(tmp_path / "s", tmp_path / "out", design="~ day * method", **options)
+    assert (found.events["padj"] < 0.01).to_list() == [gene < CHANGED for gene in range(GENES)]
+    assert found.events["delta_logit"][:CHANGED].mean() == pytest.approx(np.log(6), abs=0.2)
+    assert "under 10 quant replicates" in found.summary["warnings"][0]
+
+
+def test_nothing_to_test_is_said(study, tmp_path):
+    structures = read_annotation(study / "genes.gtf")[0].structures
+    for number in range(6):
+        write_bam(tmp_path / f"{number}.bam", structures, [0.5], number, count=3)
+        shutil.copytree(study / f"q{number}", tmp_path / f"q{number}")
+    rows = (row for gene in range(GENES) for row in gtf_rows(gene, "in", EXONS["in"]))
+    (tmp_path / "a.gtf").write_text("".join(rows))
+    found = isoweave.compare(sheet(tmp_path), tmp_path / "o", **TEST, annotation=tmp_path / "a.gtf")
+    assert len(found.events) == len(found.genes) == 0
+    assert sum("could be tested" in line for line in found.summary["warnings"]) == 2
