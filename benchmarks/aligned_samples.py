@@ -99,7 +99,7 @@ def refinement_sample(data, cache, moved, kind, seed):
 
 
 def polya_db_sample(data, cache, seed):
-    """The paper's design at 200 reads/kb, with each gene's first and last PolyA_DB site as its ends.
+    """The paper's design at 200 reads/kb, ending at each gene's first and last PolyA_DB site.
 
     Reads have no tails, so only the sequence can help.
     """

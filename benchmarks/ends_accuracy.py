@@ -17,7 +17,7 @@ TARGETS = {
     "uneven, in blocks": (replace(UNEVEN, swings="blocks"), {"proximal_100": 0.95}),
     "uneven, paired": (replace(UNEVEN, paired=True), {}),
     "uneven, 3' bias": (replace(UNEVEN, bias=1 / 1.5), {}),
-    "uneven, 10,000 reads/kb": (replace(UNEVEN, depth=10_000), {}),
+    "uneven, 10,000 reads/kb": (replace(UNEVEN, depth=10_000, one_ended=0.8), {}),
 }
 
 

@@ -60,7 +60,8 @@ def airway(data, plot):
             sites = isoweave.assemble(bams, annotation=introns, model=model).sites
             apart = distances(sites, known)
             print(
-                f"airway, {model}: {(apart <= 50).sum()} of {len(sites)} calls within 50 nt of a known end; distances {sorted(apart)}"
+                f"airway, {model}: {(apart <= 50).sum()} of {len(sites)} calls within 50 nt "
+                f"of a known end; distances {sorted(apart)}"
             )
     if plot:
         plot_calls(plot, bams, sites, known)
@@ -134,7 +135,8 @@ def mixed(data):
         found = isoweave.assemble(folder / "mix_short.bam", long=long)
         protocols = [sample["strandedness"] for sample in found.summary["samples"].values()]
         print(
-            f"stringtie_mix, {label} {protocols}: distances to RefSeq ends {sorted(distances(found.sites, known))}"
+            f"stringtie_mix, {label} {protocols}: distances to RefSeq ends "
+            f"{sorted(distances(found.sites, known))}"
         )
 
 

@@ -75,7 +75,8 @@ def main():
             locus = one_locus(options.cache, last_exon, pairs)
             for model in "counts", "isoscm":
                 print(
-                    f"{last_exon:,}-nt exon, {2 * pairs:,} reads, {model}: {best(*ours, locus, '--model', model)}"
+                    f"{last_exon:,}-nt exon, {2 * pairs:,} reads, {model}: "
+                    f"{best(*ours, locus, '--model', model)}"
                 )
         cost, peer = (
             best(*ours, bam),

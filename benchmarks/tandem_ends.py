@@ -34,6 +34,10 @@ class Design:
     def name(self):
         return "-".join(map(str, vars(self).values()))
 
+    def gene_step(self):
+        """The deepest samples take every second gene, to stay under 15M reads."""
+        return 1 if self.depth <= 2000 else 2
+
 
 def chosen_genes(annotation_path):
     """For each gene one spliced transcript with a long last exon, none overlapping another."""
@@ -68,6 +72,8 @@ def simulate(annotation_path, design, cache):
         folder.mkdir(parents=True, exist_ok=True)
         random = np.random.default_rng(design.seed)
         genes, last_exons = chosen_genes(annotation_path)
+        rows = np.arange(0, len(last_exons), design.gene_step())
+        genes, last_exons = some_transcripts(genes, rows), last_exons[rows]
         cuts = random.integers(MARGIN, last_exons - MARGIN + 1)
         cuts[random.random(len(cuts)) < design.one_ended] = 0
         pieces = [

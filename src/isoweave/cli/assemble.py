@@ -51,7 +51,9 @@ def command(
         float | None,
         _setting("Bridge gaps between mates up to this quantile of inserts.", "0.95; isoscm 0"),
     ] = None,
-    junction_alpha: Annotated[float | None, _setting("Level of the junction test.", 0.05)] = None,
+    junction_alpha: Annotated[
+        float | None, _setting("isoscm: junction test's level.", 0.05)
+    ] = None,
     min_fold: Annotated[
         float | None, _setting("The least fold change at a change point.", "1; isoscm 2")
     ] = None,

@@ -146,8 +146,8 @@ def _named(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The features and sites of all strands, with loci numbered along the genome, and genes."""
     features, sites = (
-        pl.concat(t[kind].with_columns(col("locus") + (n << 32)) for n, t in enumerate(tables))
-        for kind in (0, 1)
+        pl.concat(piece.with_columns(col("locus") + (n << 32)) for n, piece in enumerate(pieces))
+        for pieces in ([t.features for t in tables], [t.sites for t in tables])
     )
     genes = pl.Series([*(annotation.gene_ids if annotation else []), None], dtype=pl.String)
     symbols = pl.Series([*(annotation.gene_names if annotation else []), None], dtype=pl.String)

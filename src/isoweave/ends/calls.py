@@ -26,7 +26,7 @@ from isoweave.model.arrays import Flags, Floats, Ints, offsets_of
 _MOST_HELP = 3.0
 """What the references may add to a site's log Bayes factor."""
 _STRAY_SHARE, _BACKGROUND_SHARE, _BACKGROUND_MARGIN = 0.005, 0.015, 1.5
-_USUAL_SIGNAL_SHARE, _USUAL_ANNOTATED_SHARE = 0.7, 0.2
+_USUAL_SEQUENCE_SHARES, _USUAL_ANNOTATED_SHARE = (0.55, 0.25), 0.15
 _ANNOTATED_SPREAD, _BASES_AN_ANNOTATED_END = 8, 800
 _TAIL_ODDS = 100
 _LONGEST_USUAL_INTERNAL_EXON = 300
@@ -49,10 +49,10 @@ class Ends(NamedTuple):
         return Ends(*(column[rows] for column in self))  # type: ignore[arg-type]
 
     def firsts(self) -> Flags:
-        return np.diff(self.regions, prepend=-1) != 0
+        return np.diff(self.regions, prepend=-1).astype(bool)
 
     def lasts(self) -> Flags:
-        return np.diff(self.regions, append=-1) != 0
+        return np.diff(self.regions, append=-1).astype(bool)
 
     def segment_starts(self, region_starts: Ints) -> Ints:
         """Where the stretch begins that only this end's transcripts, and later ones', cover."""
@@ -151,7 +151,9 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
     # Where coverage stops, the score is infinite for now: `_closing_confidence` judges it.
     scores = np.append(scores[cuts[clear]], np.full(len(closed), np.inf))[order]
     ends = Ends(rows, guesses, guesses, guesses, scores, np.ones(len(rows), np.bool_))
-    ends, plain, support = _locate(search, ends, noise, references if informed else None)
+    totals = offsets_of(signals.counts.sum(axis=0)), np.append(0, np.cumsum(signals.exposures))
+    flanks = np.array([total[first_bins] - total[signals.offsets[:-1]] for total in totals])
+    ends, plain, support = _locate(search, ends, flanks, noise, references if informed else None)
     unaided = scores >= threshold
     scores = scores + np.minimum(support, _MOST_HELP)
     ends = ends._replace(confidence=logistic(scores + odds))
@@ -169,10 +171,11 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
 
 
 def _locate(
-    search: Search, ends: Ends, noise: Noise, references: References | None
+    search: Search, ends: Ends, flanks: Floats, noise: Noise, references: References | None
 ) -> tuple[Ends, Ints, Floats]:
     """Move each guess to its best position. Also gives the best without the references, and
-    their log Bayes factor."""
+    their log Bayes factor. `flanks` are the fragments and bases in each region's upstream exons.
+    """
     reads, regions, direction = search.reads, search.regions, search.direction
     before, after = search.segments(ends)
     firsts, closing = ends.positions - REACH, np.isinf(ends.confidence)
@@ -180,9 +183,12 @@ def _locate(
     windows = tile(direction, firsts, firsts + WIDTH, 1)._replace(ends=limits)
     counts = reads.pooled_fragment_ends(search.strand, windows).reshape(-1, WIDTH)
     up, down = (
-        np.maximum(reads.pooled_fragment_ends(search.strand, side), 0.5) / side.widths
-        for side in (before, after)
+        np.maximum(reads.pooled_fragment_ends(search.strand, side), 0.5) for side in (before, after)
     )
+    # The exons upstream have the first segment's rate, as far as regional swings allow.
+    fragments, bases = flanks[:, ends.regions] * ends.firsts()
+    trust = 1 / (1 + 2 * noise.regional * fragments)
+    up, down = (up + trust * fragments) / (before.widths + trust * bases), down / after.widths
     guesses = Guesses(
         np.maximum(before.starts - firsts, 0),
         np.where(closing, WIDTH, np.clip(after.ends - firsts, REACH + 1, WIDTH)),
@@ -193,12 +199,14 @@ def _locate(
     chances = position_likelihoods(counts, guesses, noise.regional / noise.inflation, white)
     support, plain = np.zeros(len(firsts)), summarise(chances)
     if references:
-        signals = polya.signal_odds(references, reads.part, firsts, WIDTH, direction)
-        known = _annotated_odds(search, references, firsts)
+        kinds = [
+            *polya.sequence_odds(references, reads.part, firsts, WIDTH, direction),
+            _annotated_odds(search, references, firsts),
+        ]
         for kind in closing, ~closing:
-            usual = [_USUAL_SIGNAL_SHARE * bool(references.genome)]
+            usual = [share * bool(references.genome) for share in _USUAL_SEQUENCE_SHARES]
             usual += [_USUAL_ANNOTATED_SHARE * bool(references.last_exons.contigs)]
-            chances[kind] *= mix_prior(chances[kind], [signals[kind], known[kind]], usual)
+            chances[kind] *= mix_prior(chances[kind], [odds[kind] for odds in kinds], usual)
         support = np.log(np.maximum(chances.sum(axis=1, dtype=float), 1e-9))
         if references.genome:
             chances = _with_tails(search, references, chances, windows)
@@ -220,6 +228,7 @@ def _annotated_odds(search: Search, references: References, firsts: Ints) -> Flo
     columns = known[near] - firsts[rows]
     odds = np.zeros((len(firsts), WIDTH + 2 * _ANNOTATED_SPREAD), np.float32)
     shape = np.exp(-np.abs(np.arange(-_ANNOTATED_SPREAD, _ANNOTATED_SPREAD + 1)) / 2)
+    shape[_ANNOTATED_SPREAD] += shape.sum()
     for shift, weight in enumerate(shape * _BASES_AN_ANNOTATED_END / shape.sum()):
         odds[rows, columns + shift] = np.maximum(odds[rows, columns + shift], weight)
     return odds[:, _ANNOTATED_SPREAD:-_ANNOTATED_SPREAD]
@@ -254,7 +263,9 @@ def _closing_confidence(search: Search, ends: Ends, counts: Ints, rates: Floats)
     is_short = ends.positions - regions.starts < _LONGEST_USUAL_INTERNAL_EXON
     unspliced = 0.8 * regions.depths + np.where(is_short, -5.0, 1.0)
     reached = -np.expm1(-rate * _SAME_END)
-    return logistic(evidence - np.where(ends.firsts(), 2.0, 6.0)) * logistic(unspliced) * reached
+    transcribed = logistic(evidence - np.where(ends.firsts(), 2.0, 6.0))
+    confidence: Floats = transcribed * logistic(unspliced) * reached
+    return confidence
 
 
 def _is_used(ends: Ends, counts: Ints, before: Floats, after: Floats, least: float) -> Flags:
@@ -267,8 +278,7 @@ def _is_used(ends: Ends, counts: Ints, before: Floats, after: Floats, least: flo
 
 
 def _is_steep(before: Floats, after: Floats, fold: float) -> Flags:
-    steep: Flags = ((before >= fold * after) & (before > 0)).any(axis=0) | (fold == 1)
-    return steep
+    return np.logical_or(((before >= fold * after) & (before > 0)).any(axis=0), fold == 1)
 
 
 def logistic(log_odds: Floats) -> Floats:

@@ -50,7 +50,7 @@ def witnesses(reads: PartReads, references: References) -> list[Library]:
 
 
 def find_peaks(
-    reads: PartReads, graph: Graph, references: References, settings: Settings
+    reads: PartReads, graph: Graph, segments: Segments, references: References, settings: Settings
 ) -> tuple[Peaks, int]:
     """Piles of 3' ends that stand out, and how many more were put down to internal priming."""
     strand, libraries = graph.strand, witnesses(reads, references)
@@ -75,6 +75,10 @@ def find_peaks(
     bounds = np.searchsorted(donors, [positions - OVERHANG, positions + OVERHANG + 1])
     rows, near = ranges(*bounds)
     real[rows[trimmed | (sizes[rows] < _CLIPPED_AT_DONOR * spliced[near])]] = False
+
+    if any(each.is_trimmed() and each.strandedness == "unstranded" for each in reads.long):
+        # With neither tails nor junctions of this strand, a pile may be the other's 5' end.
+        real &= graph.regions_at(positions, segments).runs >= 0
 
     annotated = references.annotated_ends(reads.part, strand)
     primed = real & polya.internally_primed(references, reads.part, positions, strand)

@@ -146,13 +146,12 @@ def supported(junctions: Junctions, depth: Depth, settings: Settings) -> Flags:
     starts, ends, reads = junctions.starts, junctions.ends, junctions.reads
     through = np.maximum(depth.at(starts), depth.at(ends - 1))
     flanked = (np.minimum(depth.at(starts - 1), depth.at(ends)) >= settings.min_depth) & (reads > 0)
-    published = binomial_tail(reads, through) < settings.junction_alpha
     if settings.model == "isoscm":
-        return flanked & published
+        return flanked & (binomial_tail(reads, through) < settings.junction_alpha)
     rivals = np.maximum(_reads_at(starts, reads), _reads_at(ends, reads))
     credible = junctions.annotated | (junctions.anchored > 0) | (junctions.canonical & (reads > 1))
-    # With no rival and no read running through, even one read explains why coverage stops.
-    credible |= published | ((reads == rivals) & (through == 0) & (reads > 1))
+    # Poorly anchored reads will do where they are most of the reads at both sites.
+    credible |= (reads > 1) & (reads >= 2 * (rivals - reads + through))
     # A read or two that skip from the middle of an exon have mostly slipped between repeats.
     credible &= junctions.annotated | (reads >= _FEWEST_WITHIN_EXON) | (through <= 2 * reads)
     kept: Flags = flanked & credible & (reads >= _LEAST_SHARE * (rivals + through))
@@ -181,7 +180,8 @@ def _wobbles(junctions: Junctions) -> Flags:
             other = np.minimum(np.searchsorted(places, places + shift), len(places) - 1)
             near = places[other] == places + shift
             beaten |= (near & (strength[other] >= _WOBBLE_RATIO * strength))[row]
-    return beaten & doubtful
+    beaten &= doubtful
+    return beaten
 
 
 def _reads_at(sites: Ints, reads: Ints) -> Floats:

@@ -172,7 +172,8 @@ def _unspliced(
 ) -> Unspliced:
     """Segments without a splice site. They have strands only if every library does."""
     if any(library.strandedness == "unstranded" for library in libraries):
-        segments = {0: union(*map(np.concatenate, zip(*segments.values(), strict=True)))}
+        starts, ends = map(np.concatenate, zip(*segments.values(), strict=True))
+        segments = {0: union(starts, ends)}
     pieces = []
     for strand, (starts, ends) in segments.items():
         own = junctions.take(junctions.strands != -strand)

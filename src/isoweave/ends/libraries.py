@@ -81,7 +81,8 @@ class Library:
         antisense = np.arange(256) & word.ANTISENSE > 0
         fits = antisense == ((strand < 0) == (self.strandedness == "forward"))
         fits |= self.strandedness == "unstranded"
-        return np.where(np.arange(256) & word.ORIENTED, antisense == (strand < 0), fits)
+        told: Flags = np.where(np.arange(256) & word.ORIENTED, antisense == (strand < 0), fits)
+        return told
 
     def read_ends(self, strand: int, direction: int) -> Flags:
         """Like `may_come_from`, for the blocks that end a read in `direction`."""
@@ -162,7 +163,7 @@ def read_library(
             longest = max(longest, int(lengths.max()))
             some_lengths.append(lengths[::_LENGTH_STRIDE].copy())
             if is_long:
-                tailed += np.count_nonzero(reads.blocks & (word.LEFT_TAIL | word.RIGHT_TAIL))
+                tailed += int(np.count_nonzero(reads.blocks & (word.LEFT_TAIL | word.RIGHT_TAIL)))
             file.writelines(words.data for words in reads)
     if not extents:
         raise InputError(f"{path}: none of its {tally.fates.sum():,} records is a usable alignment")

@@ -16,12 +16,14 @@ from isoweave.model.arrays import Floats, Ints, rows_of
 
 _LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36])
 _RANGES = np.array([2, 3, 5, 8, 12, 20, 35])
-_USUAL_PERSISTENCE = 0.9
+_USUAL_WHITE, _USUAL_REGIONAL, _USUAL_PERSISTENCE, _FEW_SIGNALS = 0.01, 0.015, 0.9, 30
 _ENOUGH_COUNTS = 20
 _SLOPE_SPREAD = 0.7
 _FEWEST_CHAINS_FOR_SLOPE, _ENOUGH_CONTROLS = 10, 100
 _INFLATIONS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0)
-_HEEDED_INFLATION, _LEAST_WIDENED = 1.3, 0.01
+_HEEDED_INFLATION, _LEAST_WIDENED = 1.5, 0.01
+_SHORTER_CONTROLS = 0.7
+"""Controls are shorter than last exons, and so have fewer chances of a false site."""
 _BETWEEN_VARIANCES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 10.0)
 _FALSE_RATE_AT_EVEN_ODDS = 0.025
 _PRIOR_WEIGHT = 10
@@ -47,7 +49,11 @@ def score_threshold(false_site_rate: float) -> float:
 def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) -> Noise:
     """Fit the noise, then widen it until the controls yield few enough false sites."""
     slope, threshold = _slope(chains), score_threshold(false_site_rate)
-    fitted = Noise(*_fit_variogram(chains, last_exons, slope), slope, _SLOPE_SPREAD * abs(slope))
+    white, regional, persistence = _fit_variogram(chains, last_exons, slope)
+    # A few genes cannot show that coverage is even.
+    doubt = 1 / (1 + (len(chains.offsets) + len(last_exons.offsets)) / _FEW_SIGNALS) ** 2
+    white, regional = white + doubt * _USUAL_WHITE, regional + doubt * _USUAL_REGIONAL
+    fitted = Noise(white, regional, persistence, slope, _SLOPE_SPREAD * abs(slope))
     one_ended = np.flatnonzero(best_scores(last_exons.pooled(), fitted, threshold) < threshold)
     inner, rises = [(chains, 1)], [(last_exons.take(one_ended).reversed(), -1)]
 
@@ -59,7 +65,9 @@ def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) ->
         return sum(int((score >= threshold).sum()) for score in scores)
 
     def allowed(controls: _Controls) -> float:
-        return 1 + false_site_rate * sum(len(signals.offsets) - 1 for signals, _ in controls)
+        return 1 + _SHORTER_CONTROLS * false_site_rate * sum(
+            len(signals.offsets) - 1 for signals, _ in controls
+        )
 
     def needed(controls: _Controls) -> float:
         # A step that even the widest noise cannot explain is a real one.
@@ -67,27 +75,27 @@ def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) ->
         return next(f for f in _INFLATIONS if called(controls, _widened(fitted, f)) <= most)
 
     if len(one_ended) < _ENOUGH_CONTROLS:
-        inflation = needed(inner + rises)
+        factors = [needed(inner + rises)]
     elif len(chains.offsets) < _ENOUGH_CONTROLS:
-        inflation = needed(rises)
+        factors = [needed(rises)]
     else:
-        # Real transcripts end in some chains, and neighbours overlap some last exons.
-        # Either only adds steps, so the calmer kind of control is nearer the truth.
-        calmer, wilder = sorted([needed(inner), needed(rises)])
-        inflation = max(calmer, min(wilder, _HEEDED_INFLATION))
-    noise = _widened(fitted, inflation)
+        factors = [needed(inner), needed(rises)]
+    # Real transcripts end in some chains, and neighbours overlap some last exons. Either only adds
+    # steps, so one kind of control alone only widens the fitted noise, and only a little.
+    agreed = min(factors) if len(factors) > 1 or max(factors) > _HEEDED_INFLATION else 1.0
+    noise = _widened(fitted, max(agreed, min(max(factors), _HEEDED_INFLATION)), agreed > 1)
     if len(chains.counts) > 1:
-        most = called(inner + rises, noise) + allowed(inner + rises) / 2
+        most = called(inner + rises, noise) + allowed(inner + rises)
         for between in _BETWEEN_VARIANCES:
             noise = noise._replace(between=between)
-            if called(inner + rises, noise, pooled=False) <= most + 0.5:
+            if called(inner + rises, noise, pooled=False) <= most:
                 break
     return noise._replace(prior=_prior(best_scores(last_exons, noise, threshold), noise.prior))
 
 
-def _widened(noise: Noise, factor: float) -> Noise:
+def _widened(noise: Noise, factor: float, unseen: bool = True) -> Noise:
     """Counting error is known, so only the bias widens: thin genes keep their power."""
-    regional = factor * noise.regional + (factor - 1) * _LEAST_WIDENED
+    regional = factor * noise.regional + unseen * (factor - 1) * _LEAST_WIDENED
     return noise._replace(white=factor * noise.white, regional=regional, inflation=factor)
 
 

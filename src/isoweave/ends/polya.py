@@ -18,12 +18,11 @@ CANONICAL = 2
 NEAREST, FARTHEST = 10, 40
 """How far before the cleavage site a signal's first base may lie."""
 _DISTANCES = np.arange(NEAREST, FARTHEST + 1)
-_DISTANCE_CHANCES = np.exp(-0.5 * ((_DISTANCES - 22) / 4.5) ** 2) + 0.05
+_DISTANCE_CHANCES = np.exp(-0.5 * ((_DISTANCES - 23) / 4.5) ** 2) + 0.05
 _DISTANCE_CHANCES /= _DISTANCE_CHANCES.sum()
 _HEXAMERS_A_BASE = 1 / 2000
 """How often each of these A-rich hexamers occurs in a 3' UTR by chance."""
 
-_WITHOUT_SIGNAL = 0.2
 _COMPOSITION = {
     (-40, -28): (0.1, -0.1, -0.15, 0.1),
     (-28, -14): (0.2, -0.2, -0.2, 0.05),
@@ -52,10 +51,10 @@ def signal_ranks(bases: Bytes) -> Bytes:
     return _RANK_OF_CODE[codes]
 
 
-def signal_odds(
+def sequence_odds(
     references: References, part: Part, firsts: Ints, width: int, direction: int
-) -> Floats:
-    """How many times likelier than elsewhere a site is at each oriented position.
+) -> tuple[Floats, Floats]:
+    """The odds at each oriented position of a site with a signal, and of one without.
 
     A row has `width` positions from one of `firsts`. Odds average about 1 over a 3' UTR.
     """
@@ -66,8 +65,8 @@ def signal_odds(
     odds = np.zeros((len(firsts), width + 2 * FARTHEST), np.float32)
     for distance, chance in zip(_DISTANCES, _DISTANCE_CHANCES, strict=True):
         odds[rows, columns + distance] += weights * chance
-    signals = _WITHOUT_SIGNAL + (1 - _WITHOUT_SIGNAL) * odds[:, FARTHEST:-FARTHEST]
-    return signals * _composition_odds(bases, width)
+    composition = _composition_odds(bases, width)
+    return odds[:, FARTHEST:-FARTHEST] * composition, composition
 
 
 def _composition_odds(bases: Bytes, width: int) -> Floats:

@@ -14,6 +14,7 @@ WIDTH = 2 * REACH
 _NEAR, _FAR, _FAR_WEIGHT, _ALMOST = 20, 100, 0.5, 0.98
 _TAIL_MASS = 0.025
 _STEEP, _TAPERED, _LEAST_TAPERED_RATE = 0.1, 0.15, 0.1
+_FULL_RATE = 0.5
 _PRIOR_WEIGHT = 20
 _MOST_EXPLAINED = 0.95
 
@@ -47,7 +48,8 @@ def _likelihoods(
         low, high, row = guesses.lows[site], guesses.highs[site], likelihoods[site]
         up = _local_rate(counts[site, low:REACH], guesses.up_rates[site], regional)
         down = _local_rate(counts[site, REACH:high], guesses.down_rates[site], regional)
-        if down < _STEEP * up:
+        last = _local_rate(counts[site, REACH - _NEAR : REACH], up, 1.0)
+        if down < _STEEP * up and last < _FULL_RATE * up:
             # Real coverage tapers before a transcript's end, which lies at the foot of the slope.
             up = min(up, max(_TAPERED * up, 4 * down, _LEAST_TAPERED_RATE))
         down, dispersion = min(down, 0.9 * up), 1 + white * up

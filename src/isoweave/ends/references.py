@@ -40,19 +40,23 @@ class Intervals(NamedTuple):
         return Intervals(*(column[self.strands == strand] for column in self))
 
 
-class Features(NamedTuple):
+@dataclass(frozen=True)
+class Features:
     """Intervals on the contigs of the alignments."""
 
     contigs: list[str]
     contig_rows: Ints
     intervals: Intervals
+    _by_part: dict[str, Intervals] = field(default_factory=dict, repr=False)
 
     def within(self, part: Part) -> Intervals:
-        offsets = part.place(self.contigs)[self.contig_rows]
-        starts, ends, strands, rows = (column[offsets >= 0] for column in self.intervals)
-        return Intervals(
-            starts + offsets[offsets >= 0], ends + offsets[offsets >= 0], strands, rows
-        )
+        if part.contigs[0] not in self._by_part:
+            offsets = part.place(self.contigs)[self.contig_rows]
+            starts, ends, strands, rows = (column[offsets >= 0] for column in self.intervals)
+            offsets = offsets[offsets >= 0]
+            placed = Intervals(starts + offsets, ends + offsets, strands, rows)
+            self._by_part[part.contigs[0]] = placed
+        return self._by_part[part.contigs[0]]
 
 
 _NOTHING = Features([], np.empty(0, np.int64), Intervals(*np.empty((4, 0), np.int64)))

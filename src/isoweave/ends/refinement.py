@@ -145,7 +145,8 @@ def _on_strand(
         "at the edge of an annotated exon": explained[at],
         "weak evidence": ~_is_good(sites)[at],
     }
-    return sites[at].select(
+    chosen: pl.DataFrame = sites[at]
+    return chosen.select(
         "site_id",
         "position",
         "strand",

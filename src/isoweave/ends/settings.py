@@ -39,7 +39,6 @@ class Settings:
     min_depth: int = 1
     merge_radius: int = 100
     insert_quantile: float = 0.95
-    junction_alpha: float = 0.05
     min_fold: float = 1.0
     min_drop: float = 1.0
     min_confidence: float = 0.5
@@ -48,6 +47,7 @@ class Settings:
     min_usage: float = 0.04
     false_site_rate: float = 0.01
     # Only for `isoscm`.
+    junction_alpha: float = 0.05
     window: int = 20
     extension: int = 300
     count_size: float = 10.0

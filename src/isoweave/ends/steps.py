@@ -24,6 +24,8 @@ _SEARCH_SLACK = 1.0
 _SCALE_PRIOR_BINS = 10
 _CONTRAST_BINS = 25
 _CONTRAST_VARIANCE, _CONTRAST_SHARE = 0.3, 0.2
+_PSEUDOCOUNT = 3.0
+"""Makes a residual the log ratio at high counts, and the relative difference at low ones."""
 _LEAST_FALL = 0.1
 _STEEPEST_TREND = 4.0
 
@@ -184,7 +186,8 @@ def _score(sums: _Sums, noise: Noise, low: int, first: int, cut: int, high: int)
     size_prior = math.log(min(math.sqrt(2 * math.pi * variance), 2.0) / (1 + fall) ** 2)
     blur = 4 * (1 + noise.white * up_rate * BIN) / (math.sqrt(up_rate * down_rate) * plain**2)
     position_prior = math.log(min(max(blur / BIN, 1.0) / (high - first), 1.0))
-    return evidence / 2 + size_prior + position_prior + _contrast(sums, noise, first, cut, high)
+    contrast = _contrast(sums, noise, first, cut, high)
+    return float(evidence / 2 + size_prior + position_prior + contrast)
 
 
 @helper
@@ -200,7 +203,7 @@ def _fit_with_noise(
 ) -> tuple[float, float]:
     """One step of generalised least squares from the plain fit: the fall's change and variance.
 
-    A Kalman filter whitens the relative residuals (r) and the regressors: level (l), trend (t)
+    A Kalman filter whitens the residuals (r) and the regressors: level (l), trend (t)
     and step (s). Residuals larger than the noise allows for raise the variance.
     """
     fit_r = fit_l = fit_t = fit_s = 0.0
@@ -217,7 +220,10 @@ def _fit_with_noise(
         )
         if expected > 0:
             inverse = 1 / expected
-            r = (sums.pooled[at + 1] - sums.pooled[at]) * inverse - 1 - fit_r
+            ratio = (sums.pooled[at + 1] - sums.pooled[at] + _PSEUDOCOUNT) / (
+                expected + _PSEUDOCOUNT
+            )
+            r = math.log(ratio) * (1 + _PSEUDOCOUNT * inverse) - fit_r
             level, t, s = 1 - fit_l, (at - cut) * noise.slope_sd - fit_t, (at < cut) - fit_s
             weight = 1 / (spread + noise.white + inverse)
             wl, wt, ws = weight * level, weight * t, weight * s

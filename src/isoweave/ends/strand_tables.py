@@ -50,7 +50,7 @@ def strand_tables(
     ends, coverage_ends = _call(three_prime, noise, references)
     regions, primed = three_prime.regions, 0
     if settings.model == "counts" and witnesses(reads, references):
-        peaks, primed = find_peaks(reads, graph, references, settings)
+        peaks, primed = find_peaks(reads, graph, layout.segments, references, settings)
         regions, ends = with_peaks(regions, ends, peaks, graph, layout.segments)
         three_prime = three_prime._replace(regions=regions)
 
@@ -60,7 +60,7 @@ def strand_tables(
     pieces = []
 
     def add(kind: Any, lows: Ints, highs: Ints, loci: Ints, **more: Any) -> None:
-        more.setdefault("coverage", depth.mean(lows, highs))
+        more = more if "coverage" in more else {"coverage": depth.mean(lows, highs), **more}
         table = on_contigs(part, strand, start=lows, end=highs)
         pieces.append(table.with_columns(locus=loci, type=pl.lit(kind), **more))
 
@@ -72,7 +72,10 @@ def strand_tables(
     add("3p_exon", *oriented(entries, stops, strand), region_loci[rows], is_site=site_rows >= 0)
     unentered = np.setdiff1d(np.arange(len(ends.regions)), site_rows)
     single = ends.take(unentered)
-    spans = oriented(regions.starts[single.regions], single.positions, strand)
+    anchors = regions.starts[single.regions]
+    holding = layout.segments.holding(anchors if strand > 0 else -anchors - 1)
+    beginnings = oriented(*layout.segments, strand)[0][holding]
+    spans = oriented(np.minimum(beginnings, anchors), single.positions, strand)
     add("single_exon", *spans, region_loci[single.regions], is_site=True)
     junctions = graph.junctions
     transcripts = _matching(junctions.starts, junctions.ends, references, part, strand)
@@ -101,10 +104,8 @@ def on_contigs(part: Part, strand: int | Ints, **positions: Ints) -> pl.DataFram
         name: np.clip(values - offsets, 0, part.lengths[contigs])
         for name, values in positions.items()
     }
-    signs = pl.Series([STRAND_SIGNS[s] for s in (-1, 0, 1)]).gather(0 * contigs + strand + 1)
-    return pl.DataFrame(
-        {"chrom": pl.Series(part.contigs).gather(contigs), "strand": signs, **columns}
-    )
+    signs = pl.Series([STRAND_SIGNS[s] for s in (-1, 0, 1)])[0 * contigs + strand + 1]
+    return pl.DataFrame({"chrom": pl.Series(part.contigs)[contigs], "strand": signs, **columns})
 
 
 def _call(search: Search, noise: Noise, references: References) -> tuple[Ends, Ints]:
@@ -171,7 +172,7 @@ def _site_table(
         for name, span in spans.items()
         for side, values in zip(("start", "end"), oriented(*span, strand), strict=True)
     }
-    counts = {}
+    counts: dict[str, Ints] = {}
     for kind, bins in ("fragments", before), ("beyond", beyond):
         counts |= {f"{kind}_{i}": row for i, row in enumerate(reads.fragment_ends(strand, bins))}
     tails = np.zeros(len(ends.positions), np.int64)

@@ -5,36 +5,41 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isoweave.formats.bam_fields import (
+    FIXED_BYTES,
+    SKIP,
+    SOFT_CLIP,
+    find_tag,
+    has_tail,
+    int32,
+    name_end,
+    uint16,
+)
 from isoweave.formats.bam_stream import BamStream
 from isoweave.formats.inputs import PathLike
 from isoweave.model import blocks as word
 from isoweave.model.arrays import Bytes, Ints
 from isoweave.model.blocks import ContigReads
 from isoweave.runtime.errors import InputError
-from isoweave.runtime.intrinsics import load_word, shift_right, wrapping_multiply
+from isoweave.runtime.intrinsics import load_word, prefetch, shift_right, wrapping_multiply
 from isoweave.runtime.jit import helper, inline, kernel
 
 FATES = ("used", "unmapped", "secondary", "supplementary", "failed_qc", "low_mapq", "overlong")
 _USED, _UNMAPPED, _SECONDARY, _SUPPLEMENTARY, _FAILED_QC, _LOW_MAPQ, _OVERLONG = range(7)
 
 # Why the kernel returned.
-_NEEDS_DATA, _NEW_CONTIG, _UNSORTED, _DAMAGED = range(4)
+_NEEDS_DATA, _NEW_CONTIG, _TABLE_FULL, _UNSORTED, _DAMAGED = range(5)
 # The cells of `_Decoder.state`. The last two have one cell for each value of ANTISENSE.
 _CONTIG, _POSITION, _BLOCKS, _JUNCTIONS, _BRIDGES, _SLOTS_USED, _REACH, _GAP_END = *range(7), 8
 
-_FIXED_BYTES, _LARGEST_RECORD = 36, 1 << 26
+_LARGEST_RECORD = 1 << 26
+_READ_AHEAD = 1024
 _FEWEST_SLOTS = 4096
 _BUFFERED_WORDS = 1 << 20
 _HIGHEST_AMBIGUOUS_MAPQ = 3
-_SHORTEST_TAIL, _TAIL_WINDOW = 5, 15
-_A, _T = 1, 8
-_SKIP, _SOFT_CLIP, _HARD_CLIP = 3, 4, 5
 _COVERING_OPERATIONS = 0b110000101
 """M, D, = and X."""
 _XS, _TS, _CG = (int.from_bytes(tag, "little") for tag in (b"XSA", b"tsA", b"CGB"))
-_VALUE_BYTES = np.zeros(256, np.int64)
-for _size, _types in (1, b"AcC"), (2, b"sS"), (4, b"iIf"), (8, b"d"):
-    _VALUE_BYTES[list(_types)] = _size
 
 
 class Tally(NamedTuple):
@@ -121,55 +126,56 @@ def _distinct(words: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _decode(data: Bytes, at: int, decoder: _Decoder, mates: Ints) -> tuple[int, int, Ints]:
     """Decode from `at` until the data or the contig ends. `mates` is the table of `_mate_end`."""
+    while True:
+        status, at = _decode_records(data, at, decoder, mates)
+        if status != _TABLE_FULL:
+            return status, at, mates
+        fresh = np.zeros((_slots_needed(mates, decoder.state), 2), np.int64)
+        _move_waiting_mates(mates, fresh, decoder.state)
+        mates = fresh
+
+
+@helper
+def _decode_records(data: Bytes, at: int, decoder: _Decoder, mates: Ints) -> tuple[int, int]:
     state = decoder.state
-    while at + _FIXED_BYTES <= len(data):
-        size = _int32(data, at) + 4
-        if not _FIXED_BYTES <= size <= _LARGEST_RECORD:
-            return _DAMAGED, at, mates
+    while at + FIXED_BYTES <= len(data):
+        size = (load_word(data, at) << 32 >> 32) + 4
+        if not FIXED_BYTES <= size <= _LARGEST_RECORD:
+            return _DAMAGED, at
         if at + size > len(data):
             break
-        contig, position = _int32(data, at + 4), _int32(data, at + 8)
+        for line in range(at + _READ_AHEAD, at + size + _READ_AHEAD, 64):
+            prefetch(data, line)
+        contig, position = int32(data, at + 4), int32(data, at + 8)
         fate = _fate(data, at, decoder.min_mapq)
         if contig >= len(decoder.contig_lengths):
-            return _DAMAGED, at, mates
+            return _DAMAGED, at
         if fate != _UNMAPPED:
             if contig < state[_CONTIG] or (
                 contig == state[_CONTIG] and position < state[_POSITION]
             ):
-                return _UNSORTED, at, mates
+                return _UNSORTED, at
             if contig > state[_CONTIG]:
                 state[_CONTIG], state[_POSITION] = contig, 0
                 for cell in range(_REACH, len(state)):
                     state[cell] = 0
-                return _NEW_CONTIG, at, mates
+                return _NEW_CONTIG, at
             state[_POSITION] = position
         if fate == _USED:
             if 2 * state[_SLOTS_USED] > len(mates):
-                fresh = np.zeros((_slots_needed(mates, state), 2), np.int64)
-                _move_waiting_mates(mates, fresh, state)
-                mates = fresh
+                return _TABLE_FULL, at
             fate = _add_read(data, at, at + size, decoder, mates)
             if fate < 0:
-                return _DAMAGED, at, mates
+                return _DAMAGED, at
         decoder.tally.fates[fate] += 1
         at += size
-    return _NEEDS_DATA, at, mates
-
-
-@inline
-def _uint16(data: Bytes, at: int) -> int:
-    return int(np.int64(data[at]) | np.int64(data[at + 1]) << 8)
-
-
-@inline
-def _int32(data: Bytes, at: int) -> int:
-    return (_uint16(data, at) | _uint16(data, at + 2) << 16) << 32 >> 32
+    return _NEEDS_DATA, at
 
 
 @inline
 def _fate(data: Bytes, at: int, min_mapq: int) -> int:
-    flag = _uint16(data, at + 18)
-    if flag & 0x4 or _int32(data, at + 4) < 0 or _int32(data, at + 8) < 0:
+    flag = uint16(data, at + 18)
+    if flag & 0x4 or int32(data, at + 4) < 0 or int32(data, at + 8) < 0:
         return _UNMAPPED
     if flag & 0x100:
         return _SECONDARY
@@ -183,17 +189,17 @@ def _fate(data: Bytes, at: int, min_mapq: int) -> int:
 @inline
 def _add_read(data: Bytes, at: int, stop: int, decoder: _Decoder, mates: Ints) -> int:
     """Write a primary alignment's words. Returns its fate, or -1 if its lengths do not add up."""
-    state, position, flag = decoder.state, _int32(data, at + 8), _uint16(data, at + 18)
-    cigar, bases = at + _FIXED_BYTES + np.int64(data[at + 12]), _int32(data, at + 20)
-    sequence = cigar_end = cigar + 4 * _uint16(data, at + 16)
+    state, position, flag = decoder.state, int32(data, at + 8), uint16(data, at + 18)
+    cigar, bases = name_end(data, at), int32(data, at + 20)
+    sequence = cigar_end = cigar + 4 * uint16(data, at + 16)
     tags = sequence + (bases + 1) // 2 + bases
     if bases < 0 or tags > stop:
         return -1
-    if cigar_end == cigar + 8 and data[cigar] & 15 == _SOFT_CLIP and data[cigar + 4] & 15 == _SKIP:
+    if cigar_end == cigar + 8 and data[cigar] & 15 == SOFT_CLIP and data[cigar + 4] & 15 == SKIP:
         # A CIGAR of over 65,535 operations is in the CG tag.
-        tag = _find_tag(data, tags, stop, _CG, _CG)
+        tag = find_tag(data, tags, stop, _CG, _CG)
         if tag > 0:
-            cigar, cigar_end = tag + 8, tag + 8 + 4 * _int32(data, tag + 4)
+            cigar, cigar_end = tag + 8, tag + 8 + 4 * int32(data, tag + 4)
             if cigar_end > stop:
                 return -1
     end, spliced = _reference_end(data, cigar, cigar_end, position)
@@ -206,13 +212,13 @@ def _add_read(data: Bytes, at: int, stop: int, decoder: _Decoder, mates: Ints) -
     antisense = reverse ^ (flag & 0xC1 == 0x81)
     flags = antisense | reverse * word.REVERSE | paired * word.PAIRED
     left, right = flags | word.LEFT_END, flags | word.RIGHT_END
-    if not (paired and reverse) and _has_tail(data, cigar, cigar_end, sequence, bases, False):
+    if not (paired and reverse) and has_tail(data, cigar, cigar_end, sequence, bases, False):
         left |= word.LEFT_TAIL
-    if (reverse or not paired) and _has_tail(data, cigar, cigar_end, sequence, bases, True):
+    if (reverse or not paired) and has_tail(data, cigar, cigar_end, sequence, bases, True):
         right |= word.RIGHT_TAIL
     marks = antisense | (data[at + 13] > _HIGHEST_AMBIGUOUS_MAPQ) * word.UNIQUE
     if spliced:
-        tag = _find_tag(data, tags, stop, _XS, _TS)
+        tag = find_tag(data, tags, stop, _XS, _TS)
         if tag < 0:
             return -1
         if tag and (data[tag + 3] == 43 or data[tag + 3] == 45):
@@ -229,7 +235,7 @@ def _add_read(data: Bytes, at: int, stop: int, decoder: _Decoder, mates: Ints) -
     if position > state[_REACH + antisense]:
         state[_GAP_END + antisense] = position
     covered = 0
-    if paired and _int32(data, at + 24) == state[_CONTIG]:
+    if paired and int32(data, at + 24) == state[_CONTIG]:
         covered = _mate_end(data, at, end, state, mates)
         _add_bridge(data, at, antisense, decoder)
     _add_blocks(data, cigar, cigar_end, position, covered, left, right, marks, decoder)
@@ -241,8 +247,8 @@ def _reference_end(data: Bytes, cigar: int, cigar_end: int, position: int) -> tu
     """Where an alignment ends, or -1 if a word cannot hold it, and whether it has an intron."""
     start, spliced = position, False
     for at in range(cigar, cigar_end, 4):
-        operation, length = data[at] & 15, _int32(data, at) >> 4 & 0xFFFFFFF
-        if operation == _SKIP and length:
+        operation, length = data[at] & 15, int32(data, at) >> 4 & 0xFFFFFFF
+        if operation == SKIP and length:
             position += length
             start, spliced = position, True
             if length > word.LONGEST_INTRON:
@@ -277,8 +283,8 @@ def _add_blocks(
         flags = shared
     for at in range(cigar, cigar_end + 4, 4):
         last = at == cigar_end
-        length = 0 if last else _int32(data, at) >> 4 & 0xFFFFFFF
-        if not last and not (data[at] & 15 == _SKIP and length):
+        length = 0 if last else int32(data, at) >> 4 & 0xFFFFFFF
+        if not last and not (data[at] & 15 == SKIP and length):
             position += length * (_COVERING_OPERATIONS >> (data[at] & 15) & 1)
             continue
         if intron_start < 0:
@@ -305,11 +311,11 @@ def _push(words: Ints, state: Ints, cell: int, value: int) -> None:
 @inline
 def _add_bridge(data: Bytes, at: int, antisense: int, decoder: _Decoder) -> None:
     """For the later read of a proper pair, and only if coverage may have a gap between the two."""
-    mate_position, span = _int32(data, at + 28), -_int32(data, at + 32)
+    mate_position, span = int32(data, at + 28), -int32(data, at + 32)
     if data[at + 18] & 0x2 and 0 < span <= word.LONGEST_BRIDGE:
         decoder.tally.insert_sizes[span] += 1
         if 0 <= mate_position < decoder.state[_GAP_END + antisense]:
-            length = _int32(data, at + 8) - mate_position
+            length = int32(data, at + 8) - mate_position
             if 0 < length <= span:
                 bridge = mate_position << word.START_SHIFT | length << 8 | antisense
                 _push(decoder.bridges, decoder.state, _BRIDGES, bridge)
@@ -322,13 +328,13 @@ def _mate_end(data: Bytes, at: int, end: int, state: Ints, mates: Ints) -> int:
     A read that its mate will overlap waits in the hash table `mates`, as a row of its name's hash
     and its contig << 32 | end.
     """
-    position, mate_position = state[_POSITION], _int32(data, at + 28)
+    position, mate_position = state[_POSITION], int32(data, at + 28)
     if mate_position >= end:
         return 0
-    key, name_end = min(position, mate_position), at + _FIXED_BYTES + np.int64(data[at + 12])
+    key, name_stop = min(position, mate_position), name_end(data, at)
     # Words end at the name's end, so the first may reach back; those bytes are shifted out.
-    for word_end in range(name_end, at + _FIXED_BYTES, -8):
-        outside = max(at + _FIXED_BYTES + 8 - word_end, 0)
+    for word_end in range(name_stop, at + FIXED_BYTES, -8):
+        outside = max(at + FIXED_BYTES + 8 - word_end, 0)
         key ^= shift_right(load_word(data, word_end - 8), 8 * outside)
         key = wrapping_multiply(key, 0x2545F4914F6CDD1D)
         key ^= shift_right(key, 29)
@@ -368,43 +374,3 @@ def _move_waiting_mates(mates: Ints, fresh: Ints, state: Ints) -> None:
             slot = _slot(fresh, mates[row, 0])
             fresh[slot, 0], fresh[slot, 1] = mates[row, 0], mates[row, 1]
             state[_SLOTS_USED] += 1
-
-
-@helper
-def _find_tag(data: Bytes, at: int, stop: int, wanted: int, or_else: int) -> int:
-    """Where a tag of this name and type starts; 0 if there is none, -1 if the tags are damaged."""
-    while at + 4 <= stop:
-        name, kind = _int32(data, at) & 0xFFFFFF, data[at + 2]
-        size = _VALUE_BYTES[kind]
-        if kind == 66:  # B
-            count = _int32(data, at + 4) if at + 8 <= stop else -1
-            size = 5 + count * _VALUE_BYTES[data[at + 3]] if count >= 0 else 0
-        elif kind == 90 or kind == 72:  # Z, H
-            size = 1
-            while at + 2 + size < stop and data[at + 2 + size]:
-                size += 1
-        if size == 0 or at + 3 + size > stop:
-            return -1
-        if name == wanted or name == or_else:  # noqa: SIM109
-            return at
-        at += 3 + size
-    return 0
-
-
-@inline
-def _has_tail(
-    data: Bytes, cigar: int, cigar_end: int, sequence: int, bases: int, right: bool
-) -> bool:
-    """Whether the clipped bases next to the alignment are mostly A (right) or T (left)."""
-    at = cigar_end - 4 if right else cigar
-    if data[at] & 15 == _HARD_CLIP and cigar_end - cigar > 4:
-        at += -4 if right else 4
-    clipped = _int32(data, at) >> 4
-    if data[at] & 15 != _SOFT_CLIP or not _SHORTEST_TAIL <= clipped <= bases:
-        return False
-    window, matches = min(clipped, _TAIL_WINDOW), 0
-    first = bases - clipped if right else clipped - window
-    for base in range(first, first + window):
-        code = data[sequence + (base >> 1)] >> (0 if base & 1 else 4) & 15
-        matches += code == (_A if right else _T)
-    return 5 * matches >= 4 * window

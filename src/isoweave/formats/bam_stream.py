@@ -1,5 +1,6 @@
 """The records of any alignment file, as chunks of uncompressed BAM for a kernel to decode."""
 
+import os
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ from isoweave.runtime.threads import ordered_map
 
 _READ_BYTES = 1 << 19
 _RECORDS_A_BATCH = 100_000
-_BLOCK_HEADER_BYTES, _LARGEST_BLOCK = 18, 1 << 16
+_BLOCK_HEADER = struct.Struct("<12x2s2xH")
+_LARGEST_BLOCK = 1 << 16
 
 
 class BamStream(NamedTuple):
@@ -99,25 +101,25 @@ def _records_of(path: PathLike, threads: int, advance: Advance) -> Iterator[byte
 
 
 def _block_batches(path: PathLike, advance: Advance) -> Iterator[list[memoryview]]:
-    """Whole BGZF blocks. Bytes 16 and 17 of each hold its size less one."""
-    rest = last = b""
-    with reading(path), open(path, "rb") as file:
-        while fresh := file.read(_READ_BYTES):
-            advance(len(fresh))
-            data, at, batch = memoryview(rest + fresh), 0, []
-            while at + _BLOCK_HEADER_BYTES <= len(data):
-                size = data[at + 16] + (data[at + 17] << 8) + 1
-                if data[at + 12 : at + 14] != b"BC" or size < len(BGZF_EOF):
+    """Whole BGZF blocks. The header of each ends with its size less one."""
+    start, last = 0, b""
+    with reading(path), open(path, "rb", buffering=0) as file:
+        while data := os.pread(file.fileno(), _READ_BYTES, start):
+            view, at, batch = memoryview(data), 0, []
+            while at + _BLOCK_HEADER.size <= len(data):
+                mark, size = _BLOCK_HEADER.unpack_from(data, at)
+                if mark != b"BC" or size < len(BGZF_EOF) - 1:
                     raise _damaged(path)
-                if at + size > len(data):
+                if at + size >= len(data):
                     break
-                batch.append(data[at : at + size])
-                at += size
-            rest = bytes(data[at:])
-            if batch:
-                last = bytes(batch[-1][: len(BGZF_EOF) + 1])
-                yield batch
-    if rest or last != BGZF_EOF:
+                batch.append(view[at : (at := at + size + 1)])
+            last = bytes(batch[-1][: len(BGZF_EOF) + 1]) if batch else b""
+            if not batch:
+                break
+            start += at
+            advance(at)
+            yield batch
+    if last != BGZF_EOF:
         raise InputError(f"{path}: truncated (no BGZF end-of-file block); copy it again")
 
 

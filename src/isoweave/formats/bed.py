@@ -20,7 +20,7 @@ def read_bed(path: PathLike) -> pl.DataFrame:
         .then(tabbed)
         .otherwise(col("text").str.extract_all(_FIELD))
     )
-    rows = (
+    rows: pl.DataFrame = (
         lines.filter(~col("text").str.contains(r'^[\s"]*(?:#|track\s|browser\s|[\s,;"]*$)'))
         .select("line", fields=fields)
         .select(

@@ -61,7 +61,7 @@ def write_annotation(file: BinaryIO, annotation: Annotation) -> None:
 
 def _copy(source: PathLike, file: BinaryIO, parents: pl.Series) -> pl.DataFrame:
     """Copy the lines, and return the coding rows of these transcripts."""
-    pieces = []
+    pieces: list[pl.DataFrame] = []
     with open_stream(source) as stream:
         while True:
             with reading(source):

@@ -39,7 +39,7 @@ class EndsDemo:
 def demo_ends(
     folder: Path, *, seed: int = 1, threads: int | None = None, progress: Progress = silent
 ) -> EndsDemo:
-    """Fill `folder` from a sample whose long last exons mostly end halfway, unlike its annotation."""
+    """Fill `folder` from a sample whose long last exons mostly end at an unannotated site."""
     folder.mkdir(parents=True, exist_ok=True)
     genome = random_genome(_GENES, seed)
     known, contigs = (
