@@ -14,6 +14,7 @@ from isoweave.mapping.long_hits import (
     RIGHT_CLIP,
     RIGHT_SPARE,
     TRANSCRIPT,
+    find_candidates,
 )
 from isoweave.mapping.long_mapper import map_long_reads
 from isoweave.mapping.seeds import build_seed_index
@@ -69,6 +70,16 @@ def test_a_tail_or_template_switch_that_matches_the_transcript_moves_no_end():
         hits.table[:, [LEFT_CLIP, RIGHT_CLIP, LEFT_SPARE, RIGHT_SPARE]].tolist()
         == [[23, 29, 0, 0]] * 2
     )
+
+
+def test_the_tail_tells_a_transcript_from_its_antisense():
+    body = np.random.default_rng(4).integers(0, 4, 400).astype(np.uint8)
+    read = np.append(body, np.zeros(25, np.uint8))
+    hits = hits_of([body, reverse_complement(body)], read, reverse_complement(read), body)
+    found = find_candidates(hits)
+    assert hits.tails.tolist() == [1, -1, 0]
+    assert found.deficits[found.transcripts == 0].tolist() == [0, 0, 0]
+    assert found.deficits[found.transcripts == 1].tolist() == [7, 7, 0]
 
 
 def test_answers_kept_from_other_isoforms_change_nothing():

@@ -44,6 +44,10 @@ class _Placed(NamedTuple):
         offsets, hits = take_rows(self.offsets, rows)
         return _Placed._make([*(column[rows] for column in self[:5]), offsets, self.table[hits]])
 
+    def hits(self) -> Hits:
+        no_tails = np.zeros(len(self.lengths), np.int8)
+        return Hits(self.offsets, self.table, self.lengths, self.chimeric, no_tails)
+
 
 def bam_batches(
     file: Alignments, path: PathLike, transcripts: Transcripts, notes: dict[str, Any]
@@ -165,7 +169,7 @@ def _hits(records: Iterator[AlignedSegment], models: Models) -> Iterator[Hits]:
         sure = [models.on_genome and record.mapping_quality >= _SURE_MAPQ for record in batch]
         is_done = placed.primary & (np.array(sure) | [record.is_unmapped for record in batch])
         done = placed.take(np.flatnonzero(is_done))
-        yield Hits(done.offsets, done.table, done.lengths, done.chimeric)
+        yield done.hits()
         matters = placed.primary | (np.diff(placed.offsets) > 0)
         waiting.append(placed.take(np.flatnonzero(~is_done & matters)))
     if waiting:
@@ -193,7 +197,7 @@ def _by_read(placed: _Placed, on_genome: bool) -> Iterator[Hits]:
         reads, edges = primaries[first:][:_BATCH_RECORDS], bounds[first:][: _BATCH_RECORDS + 1]
         part = placed.take(rows[edges[0] : edges[-1]])
         offsets = part.offsets[edges - edges[0]]
-        yield Hits(offsets, part.table, placed.lengths[reads], placed.chimeric[reads])
+        yield placed.take(reads)._replace(offsets=offsets, table=part.table).hits()
 
 
 def _place(batch: list[AlignedSegment], models: Models) -> _Placed:

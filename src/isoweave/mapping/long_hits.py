@@ -37,6 +37,8 @@ BASES_AN_EDIT = 3
 _LOWEST_SCORE = 40
 _FURTHER_EDIT = 1.5
 """The log-likelihood lost by each edit after the first: mostly they lengthen one indel."""
+_AGAINST_TAIL = 7.0
+"""The log-likelihood lost by a transcript that would have the read's tail at its 5' end."""
 _HOPELESS = 25.0
 
 
@@ -48,6 +50,8 @@ class Hits(NamedTuple):
     """int32, one row a hit."""
     read_lengths: Ints
     chimeric: Flags
+    tails: Ints
+    """int8: 1 if poly(A) follows the molecule, -1 if poly(T) precedes it, else 0."""
 
 
 class Candidates(NamedTuple):
@@ -109,6 +113,9 @@ def _find_candidates(hits: Hits, found: Candidates) -> int:
             continue
         found.error_rates[read] = table[best, EDITS] / _aligned(table[best], length)
         found.sizes[read] = _write_candidates(table, best, length, left, right, found, used)
+        for at in range(used, used + found.sizes[read]):
+            if hits.tails[read] == (1 if found.antisense[at] else -1):
+                found.deficits[at] += _AGAINST_TAIL
         used += found.sizes[read]
     return used
 

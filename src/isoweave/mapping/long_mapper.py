@@ -48,6 +48,8 @@ _FEWEST_SAMPLED = 6
 _SEED_SPACING = 14
 """After a seed that is found, those that mostly overlap it add nothing."""
 _CHIMERIC_SEEDS = 4
+_A, _T = 0, 3
+_SHORTEST_TAIL, _TAIL_REACH = 13, 25
 _MOST_FAILURES = 16
 _MOST_CLIPPED = 300
 """Adapters, tail and unreadable ends together."""
@@ -86,9 +88,10 @@ def map_long_reads(index: SeedIndex, genes: Ints, reads: Sequences) -> Hits:
     )
     offsets, chimeric = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
     table = np.empty((8 * count + MAX_CANDIDATES, HIT_COLUMNS), np.int32)
+    tails = np.zeros(count, np.int8)
     done = 0
     while True:
-        hits = Hits(offsets, table, lengths, chimeric)
+        hits = Hits(offsets, table, lengths, chimeric, tails)
         done = _map(index, genes, reads, packed, scratch, hits, done)
         if done == count:
             return hits._replace(table=table[: offsets[-1]])
@@ -121,7 +124,11 @@ def _map(
         targets = scratch.targets[: _gather_anchors(matches, length, scratch)]
         table = table[: _align_targets(index.sequences, packed, read, targets, scratch, table)]
         hits.offsets[read + 1] = hits.offsets[read] + len(table)
-        hits.chimeric[read] = _is_chimeric(table, length, matches, genes)
+        left, right = molecule_clips(table, length)
+        if left + right < length:
+            hits.chimeric[read] = _is_chimeric(table, left, length - right, length, matches, genes)
+            bases = reads.bases[reads.offsets[read] : reads.offsets[read + 1]]
+            hits.tails[read] = _has_run(bases, length - right, _A) - _has_run(bases, left, _T)
     return len(hits.read_lengths)
 
 
@@ -317,10 +324,22 @@ def _reverse(bits: Bytes, start: int, length: int, flip: int, target: int) -> No
 
 
 @helper
-def _is_chimeric(table: Ints, length: int, matches: Ints, genes: Ints) -> bool:
+def _has_run(bases: Bytes, around: int, base: int) -> int:
+    """1 if a run of `base`, errors allowed for, lies near a place in the read."""
+    score = 0
+    for at in range(max(around - _TAIL_REACH, 0), min(around + _TAIL_REACH, len(bases))):
+        score = score + 1 if bases[at] == base else max(score - 3, 0)
+        if score >= _SHORTEST_TAIL:
+            return 1
+    return 0
+
+
+@helper
+def _is_chimeric(
+    table: Ints, start: int, end: int, length: int, matches: Ints, genes: Ints
+) -> bool:
     """Whether the read goes on, beyond its molecule, with several seeds of one other gene."""
-    left, right = molecule_clips(table, length)
-    if left + right >= length or max(left, right) < _CHIMERIC_SEEDS * _SEED_SPACING:
+    if max(start, length - end) < _CHIMERIC_SEEDS * _SEED_SPACING:
         return False
     # A majority vote among the first occurrences of the seeds out there.
     leader = lead = 0
@@ -328,11 +347,11 @@ def _is_chimeric(table: Ints, length: int, matches: Ints, genes: Ints) -> bool:
     for row in range(len(matches)):
         if matches[row, _IN_READ] != position:
             position, gene = matches[row, _IN_READ], genes[matches[row, _TARGET] >> 1]
-            if position + K <= left or position >= length - right:
+            if position + K <= start or position >= end:
                 leader = gene if lead == 0 else leader
                 lead += 1 if gene == leader else -1
     for row in range(len(table)):
-        beside = table[row, LEFT_CLIP] >= length - right or table[row, RIGHT_CLIP] >= length - left
+        beside = table[row, LEFT_CLIP] >= end or table[row, RIGHT_CLIP] >= length - start
         if genes[table[row, TRANSCRIPT]] == leader and not beside:
             return False
     return lead >= _CHIMERIC_SEEDS
