@@ -31,7 +31,11 @@ def make_sample(data, cache, reference, simulator, kind, seed):
     truth = true_tpm(kind, reference.transcripts, data, seed)
     if simulator == "simreads":
         fasta, _ = accuracy_reference(data)
-        return folder, truth, rsubread_reads(folder, fasta, truth, PAIRS, seed)
+        return (
+            folder,
+            truth,
+            rsubread_reads(folder, fasta, reference.transcripts.lengths, truth, PAIRS, seed),
+        )
     return folder, truth, own_reads(folder, reference, truth, PAIRS, ShortReadModel(75), seed)
 
 

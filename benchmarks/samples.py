@@ -2,6 +2,7 @@
 
 import numpy as np
 from harness import run
+from scipy.stats import gamma
 
 from isoweave.simulate.short_reads import short_read_blocks
 
@@ -27,12 +28,20 @@ def own_reads(folder, reference, tpm, pairs, model, seed):
     return _cached(folder, write)
 
 
-def rsubread_reads(folder, fasta, tpm, pairs, seed):
-    """Gzipped 2x75 pairs from Rsubread's simReads, with its defaults."""
+def rsubread_reads(folder, fasta, lengths, tpm, pairs, seed):
+    """Gzipped 2x75 pairs from Rsubread's simReads, with its defaults.
+
+    Its expression levels are per (length - 99) nt, where TPM is per effective length. The
+    levels are converted, using its gamma distribution of fragment lengths.
+    """
+    sizes = np.arange(100, 501)
+    density = gamma.pdf(sizes, (180 / 40) ** 2, scale=40**2 / 180)
+    effective = np.maximum(lengths[:, None] - sizes + 1, 0) @ density
+    levels = tpm * effective / np.maximum(lengths - 99, 1)
 
     def write(_):
-        np.savetxt(folder / "tpm.txt", tpm)
-        inputs = fasta.resolve(), folder / "tpm.txt"
+        np.savetxt(folder / "levels.txt", levels)
+        inputs = fasta.resolve(), folder / "levels.txt"
         (folder / "simulate.R").write_text(SIM_READS)
         run("Rscript", folder / "simulate.R", *inputs, folder / "reads", pairs, seed)
 

@@ -12,7 +12,14 @@ from isoweave.runtime.errors import UsageError as UsageError
 from isoweave.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    pass
+    from isoweave.pipelines.assemble import assemble as assemble
+    from isoweave.pipelines.compare import compare as compare
+    from isoweave.pipelines.demo import demo as demo
+    from isoweave.pipelines.enumerate import enumerate_isoforms as enumerate_isoforms
+    from isoweave.pipelines.index import index as index
+    from isoweave.pipelines.psi import psi as psi
+    from isoweave.pipelines.quant import quant as quant
+    from isoweave.pipelines.simulate import simulate_sample as simulate_sample
 
 _PIPELINE_OF = {
     "demo": "demo",

@@ -9,7 +9,7 @@ from isoweave.abundance.libraries import Library, share_reads
 from isoweave.abundance.partition import Partition, partition
 from isoweave.abundance.prior import Prior, default_prior, find_kinds, improve_prior
 from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
-from isoweave.abundance.propagation import Posterior, new_scratch, propagate, start_posterior
+from isoweave.abundance.propagation import PIVOT, Posterior, new_scratch, propagate, start_posterior
 from isoweave.model.arrays import Floats, Ints, take_rows
 from isoweave.model.transcripts import Transcripts, gene_numbers
 from isoweave.runtime.progress import Advance, ignore
@@ -20,8 +20,10 @@ _LEARNING_SWEEPS = 3
 _PRIOR_STEPS = 8
 _SWEEPS = 30
 _EXCHANGES = 2
-_PIVOT = 30.0
-_PHANTOM_COST = 0.3
+_PHANTOM_COST = 0.9
+_MOST_DROPPED = 0.4
+_CRUMB = 0.3
+_SMALL_CHANGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Inference:
 
     def gather(self, by_transcript: Floats) -> Floats:
         """By position, with twins added up."""
-        return np.bincount(self.parts.position_of, by_transcript).astype(np.float64)
+        return _sum_by(self.parts.position_of, by_transcript)
 
     def spread(self, by_position: Floats) -> Floats:
         """By transcript, split evenly between twins."""
@@ -52,7 +54,7 @@ def infer(
     reads = rough * sum(library.exposure for library in libraries)
     parts = partition([library.evidence for library in libraries], gene_numbers(transcripts), reads)
     problem = lay_out(libraries, parts)
-    state = start_posterior(np.bincount(parts.position_of, rough), _PIVOT)
+    state = start_posterior(_sum_by(parts.position_of, rough))
     biotypes = [transcripts.biotypes[member] for member in parts.members.tolist()]
     prior = default_prior(find_kinds(parts.families, biotypes, transcripts.lengths[parts.members]))
 
@@ -80,27 +82,29 @@ def infer(
 def best_guess(inference: Inference) -> Floats:
     """The abundance to report, by position.
 
-    It minimises the expected squared error in log(1 + abundance / pivot), plus a cost for
-    reporting a transcript that is absent. Each family is then made to hold exactly its reads,
-    mostly by moving the transcripts that are least certain.
+    It minimises the expected squared error in log(1 + abundance / PIVOT), plus a cost for
+    reporting a transcript that is absent. Each family is then made to hold exactly its reads.
     """
     state, families = inference.posterior, inference.parts.families
-    is_kept = state.log_mean**2 > _PHANTOM_COST * state.absence
-    guess = state.pivot * np.expm1(state.log_mean) * is_kept
     reads, exposure = trusted_reads(inference, state.mean)
-    wanted = np.bincount(families, reads)
+    wanted = _sum_by(families, reads)
+    is_dropped = state.log_mean**2 < _PHANTOM_COST * state.absence
+    # Where too many reads would lose their owners, all of those stay, in part.
+    allowed = (_MOST_DROPPED * wanted + _CRUMB) / (_sum_by(families, reads * is_dropped) + 1e-9)
+    kept = np.where(is_dropped, np.maximum(1 - allowed, 0)[families], 1)
+    guess = PIVOT * np.expm1(state.log_mean * kept)
 
-    def held() -> Floats:
-        return np.bincount(families, guess * exposure).astype(np.float64)
-
-    # A family with reads keeps at least its likeliest transcript.
-    largest = np.maximum.reduceat(reads, np.flatnonzero(np.diff(families, prepend=-1)))
-    is_last = ((held() == 0) & (wanted > 0.5))[families] & (reads == largest[families])
-    guess[is_last] = (reads / exposure)[is_last]
-    slack = state.variance * exposure * (guess > 0)
-    pull = (wanted - held()) / (np.bincount(families, slack * exposure) + 1e-300)
+    # The reads that are lacking go where they are neither improbable nor a large relative change.
+    slack = kept**2 * exposure / (1 / state.variance + 1 / (_SMALL_CHANGE * (guess + PIVOT)) ** 2)
+    lacking = wanted - _sum_by(families, guess * exposure)
+    pull = lacking / (_sum_by(families, slack * exposure) + 1e-100)
     guess = np.maximum(guess + slack * pull[families], guess / 2)
-    return guess * (wanted / (held() + 1e-300))[families]
+    scale = wanted / (_sum_by(families, guess * exposure) + 1e-100)
+    return np.asarray(guess * scale[families])
+
+
+def _sum_by(groups: Ints, values: Floats) -> Floats:
+    return np.bincount(groups, values).astype(np.float64)
 
 
 def trusted_reads(inference: Inference, abundance: Floats) -> tuple[Floats, Floats]:

@@ -61,7 +61,9 @@ def _likely_range(cavity: Cavity) -> tuple[float, float, float]:
     root = np.sqrt(slope * slope + 4 * precision * unique)
     mode = 2 * unique / (root - slope) if slope < 0 else (slope + root) / (2 * precision)
     if mode >= ceiling:
-        return 0.0, ceiling, ceiling
+        rise = slope - precision * ceiling + unique / ceiling
+        fall = 1 / np.sqrt((2 * rise / _SPREAD**2) ** 2 + precision / _SPREAD**2)
+        return max(ceiling - fall, 0.0), ceiling, ceiling
     decay = max(precision * mode - slope, 0.0)
     reach = _SPREAD * np.sqrt(unique) + _SPREAD**2 / 2
     high = mode + 1 / np.sqrt((decay / reach) ** 2 + precision / _SPREAD**2)

@@ -36,21 +36,22 @@ class Partition:
 def partition(evidence: Sequence[Evidence], genes: Ints, reads: Floats) -> Partition:
     """`reads` is a rough count for each transcript."""
     first_twin = _first_twins(evidence)
-    is_member = first_twin == np.arange(len(genes))
-    nodes = _split_large(genes)
-    sizes = np.bincount(nodes, is_member).astype(np.int64)
+    members = np.flatnonzero(first_twin == np.arange(len(genes)))
+    nodes = np.empty_like(genes)
+    nodes[members] = _split_large(_unite_copies(genes, first_twin)[members])
+    nodes = nodes[first_twin]
+    sizes = np.bincount(nodes[members])
     parents = np.arange(len(sizes))
     strong_reads = _STRONG_SHARE * np.bincount(nodes, reads).astype(np.float64)
     orders = [np.argsort(-library.counts, kind="stable") for library in evidence]
 
     def join(take_weak: bool) -> Ints:
         for library, order in zip(evidence, orders, strict=True):
-            _join(library.rows, order, nodes[first_twin], strong_reads, take_weak, parents, sizes)
+            _join(library.rows, order, nodes, strong_reads, take_weak, parents, sizes)
         return parents[nodes]
 
     clusters, blocks = join(take_weak=False), join(take_weak=True)
     families = clusters if genes.max() + 1 == len(genes) else nodes
-    members = np.flatnonzero(is_member)
     members = members[np.lexsort((families[members], blocks[members]))]
     position_of = np.empty(len(genes), np.int64)
     position_of[members] = np.arange(len(members))
@@ -86,6 +87,17 @@ def _sign_columns(offsets: Ints, transcripts: Ints, weight_bits: Ints, signature
             mixed = wrapping_multiply(unit << 32 | weight_bits[entry], 0x2545F4914F6CDD1D)
             mixed = wrapping_multiply(mixed ^ shift_right(mixed, 32), 0x14057B7EF767814F)
             signatures[transcripts[entry]] = wrapping_add(signatures[transcripts[entry]], mixed)
+
+
+def _unite_copies(genes: Ints, first_twin: Ints) -> Ints:
+    """Genes that share a twin are one family; else all but one would seem to lack that isoform."""
+    parents, root = np.arange(genes.max() + 1), find_root.py_func  # type: ignore[attr-defined]
+    apart = np.flatnonzero(genes != genes[first_twin])
+    for gene, other in zip(genes[apart], genes[first_twin[apart]], strict=True):
+        parents[root(parents, gene)] = root(parents, other)
+    while (parents != parents[parents]).any():
+        parents = parents[parents]
+    return parents[genes]
 
 
 def _split_large(genes: Ints) -> Ints:

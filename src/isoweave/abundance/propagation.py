@@ -25,12 +25,13 @@ from isoweave.abundance.quadratic import (
 from isoweave.model.arrays import Floats, Ints
 from isoweave.runtime.jit import helper, inline, kernel
 
+PIVOT = 15.0
+"""Errors matter in proportion above this abundance, and as differences below it."""
+
 _SWEEPS_PER_EXPANSION = 3
 _STEP = 0.7
 _SETTLED = 0.02
 """In standard deviations."""
-_LEAST_SITE_SHARE = 0.05
-"""A site keeps this share of its transcript's precision, so the normal stays proper."""
 
 
 class Posterior(NamedTuple):
@@ -41,12 +42,11 @@ class Posterior(NamedTuple):
     absence: Floats
     """The chance that the transcript is absent."""
     log_mean: Floats
-    """The mean of log(1 + abundance / `pivot`)."""
+    """The mean of log(1 + abundance / PIVOT)."""
     site_precision: Floats
     site_slope: Floats
     likelihoods: Floats
     """The cavity's mass in each bin."""
-    pivot: float
 
 
 class Scratch(NamedTuple):
@@ -60,12 +60,12 @@ class Scratch(NamedTuple):
     positions: Ints
 
 
-def start_posterior(rough: Floats, pivot: float) -> Posterior:
+def start_posterior(rough: Floats) -> Posterior:
     """A site precision of 0 marks a block that has not been visited."""
     variance, absence, log_mean, site_precision, site_slope = np.zeros((5, len(rough)))
     likelihoods = np.zeros((len(rough), BINS))
     return Posterior(
-        rough.copy(), variance, absence, log_mean, site_precision, site_slope, likelihoods, pivot
+        rough.copy(), variance, absence, log_mean, site_precision, site_slope, likelihoods
     )
 
 
@@ -112,15 +112,14 @@ def propagate(
 
 @helper
 def _start_sites(state: Posterior, first: int, size: int, quadratic: Quadratic) -> None:
-    """Sites that centre the normal on the point of expansion."""
+    """A broad prior about the point of expansion, times the unique reads' likelihood there."""
     point = quadratic.point
     for column in range(size):
-        spread = point[column] + 1 / max(quadratic.exposure[column], 0.1)
-        precision = quadratic.unique[column] / point[column] ** 2 + 1 / spread**2
-        pull = quadratic.linear[column] - dot(quadratic.curvature[column], point, size)
+        spread = point[column] + 1 / max(quadratic.exposure[column], 1.0)
+        precision = (quadratic.unique[column] + 1) / spread**2
+        pull = quadratic.unique[column] / spread
         state.site_precision[first + column] = precision
-        state.site_slope[first + column] = precision * point[column] - pull
-        state.likelihoods[first + column, :] = 0.0
+        state.site_slope[first + column] = precision * point[column] + pull
         state.likelihoods[first + column, bin_of(point[column])] = 1.0
 
 
@@ -179,7 +178,8 @@ def _update(
             old_mean + step * (mean - old_mean),
             variance + (1 - step) * (old_variance - variance),
         )
-    site_precision = max(1 / variance - precision, _LEAST_SITE_SHARE / variance)
+    # This floor keeps the normal proper, yet is too weak to lock alike isoforms into one split.
+    site_precision = max(1 / variance - precision, 1 / (mean**2 + variance))
     variance = 1 / (site_precision + precision)
     state.site_precision[position] = site_precision
     state.site_slope[position] = mean / variance - slope
@@ -218,6 +218,6 @@ def _summarize(state: Posterior, position: int, cells: Cells, column: int) -> No
     total = log_total = 0.0
     for cell in range(cells.counts[column]):
         total += cells.masses[column, cell]
-        log_total += cells.masses[column, cell] * np.log1p(cells.values[column, cell] / state.pivot)
+        log_total += cells.masses[column, cell] * np.log1p(cells.values[column, cell] / PIVOT)
     state.absence[position] = cells.masses[column, 0] / total if cells.bins[column, 0] == 0 else 0.0
     state.log_mean[position] = log_total / total

@@ -12,8 +12,7 @@ from isoweave.abundance.problem import Problem, own_rate, trust
 from isoweave.model.arrays import Floats
 from isoweave.runtime.jit import helper, vectorized
 
-# Expanding exactly at zero would give a lone shared read infinite curvature.
-_LEAST_READS = 0.05
+_TRACE = 1e-3
 
 
 class Quadratic(NamedTuple):
@@ -46,26 +45,21 @@ def new_quadratic(size: int, libraries: int) -> Quadratic:
 
 @helper
 def expand(problem: Problem, block: int, abundance: Floats, out: Quadratic) -> None:
-    """Expand at `abundance`, which holds the block's positions only."""
-    first, size, units = problem.block_offsets[block], len(abundance), problem.units
-    reads = 0.0
+    """Expand one EM step from `abundance`, which holds the block's positions only.
+
+    That step gives every read an owner. A unit expanded near a rate of zero would have a huge
+    curvature, which changes wildly from one expansion to the next.
+    """
+    size, units = len(abundance), problem.units
+    _find_point(problem, block, abundance, out)
     for column in range(size):
-        unique = exposure = 0.0
-        for library in range(len(problem.dispersion)):
-            share = trust(problem, library, first + column, abundance[column])
-            out.root_trust[library, column] = np.sqrt(share)
-            unique += share * problem.unique[library, first + column]
-            exposure += share * problem.exposure[library, first + column]
-        out.unique[column], out.exposure[column], out.linear[column] = unique, exposure, -exposure
-        out.point[column] = abundance[column] + _LEAST_READS / max(exposure, 1.0)
+        out.linear[column] = -out.exposure[column]
         out.curvature[column, :size] = 0.0
-        reads += unique
     for unit in range(problem.unit_offsets[block], problem.unit_offsets[block + 1]):
         count, root_trust = units.counts[unit], out.root_trust[units.libraries[unit]]
         columns = units.columns[units.offsets[unit] : units.offsets[unit + 1]]
         weights = units.weights[units.offsets[unit] : units.offsets[unit + 1]]
         inverse_rate = 1 / (units.outside[unit] + own_rate(units, unit, out.point))
-        reads += count
         for entry in range(len(columns)):
             column = columns[entry]
             out.row[entry] = weights[entry] * inverse_rate * root_trust[column]
@@ -79,7 +73,31 @@ def expand(problem: Problem, block: int, abundance: Floats, out: Quadratic) -> N
             out.curvature[column, other] = out.curvature[other, column] = both
     for column in range(size):
         out.linear[column] += dot(out.curvature[column], out.point, size)
-    out.reads[0] = reads
+
+
+@helper
+def _find_point(problem: Problem, block: int, abundance: Floats, out: Quadratic) -> None:
+    """Fill everything but `linear` and `curvature`."""
+    first, units, start = problem.block_offsets[block], problem.units, out.row
+    for column in range(len(abundance)):
+        out.unique[column] = out.exposure[column] = out.point[column] = 0.0
+        start[column] = abundance[column] + _TRACE
+        for library in range(len(problem.dispersion)):
+            share = trust(problem, library, first + column, abundance[column])
+            out.root_trust[library, column] = np.sqrt(share)
+            out.unique[column] += share * problem.unique[library, first + column]
+            out.exposure[column] += share * problem.exposure[library, first + column]
+    for unit in range(problem.unit_offsets[block], problem.unit_offsets[block + 1]):
+        pull = units.counts[unit] / (units.outside[unit] + own_rate(units, unit, start))
+        for entry in range(units.offsets[unit], units.offsets[unit + 1]):
+            column = units.columns[entry]
+            share = out.root_trust[units.libraries[unit], column] ** 2
+            out.point[column] += pull * units.weights[entry] * share
+    out.reads[0] = 0.0
+    for column in range(len(abundance)):
+        reads = out.unique[column] + out.point[column] * start[column]
+        out.point[column] = reads / out.exposure[column]
+        out.reads[0] += reads
 
 
 @vectorized

@@ -1,12 +1,14 @@
 """A fit as the tables that users read."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from isoweave.abundance.fit import Fit
 from isoweave.abundance.libraries import share_reads
+from isoweave.abundance.site_tables import site_table
 from isoweave.model.arrays import Floats, Ints
 from isoweave.model.evidence import Evidence
 from isoweave.model.intervals import interval_columns, sum_rows
@@ -23,10 +25,18 @@ def as_tpm(abundance: Floats) -> Floats:
     return tpm
 
 
+class Tables(NamedTuple):
+    transcripts: pl.DataFrame
+    genes: pl.DataFrame
+    sites: pl.DataFrame | None
+    """Needs an index with an annotation."""
+    long_read_effect: pl.DataFrame | None
+
+
 def abundance_tables(
     fit: Fit, transcripts: Transcripts, names: list[str], full_length: Mapping[str, Evidence]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables of transcripts and of genes. `names` are those of the fit's libraries."""
+) -> Tables:
+    """`names` are those of the fit's libraries."""
     tpm, replicates = as_tpm(fit.abundance), as_tpm(fit.replicates)
     support = {}
     for name, library in zip(names, fit.libraries, strict=True):
@@ -55,7 +65,10 @@ def abundance_tables(
         },
         nan_to_null=True,
     )
-    return by_transcript, by_gene
+    effect = None
+    if fit.short_only is not None:
+        effect = _long_read_effect(tpm, as_tpm(fit.short_only), transcripts)
+    return Tables(by_transcript, by_gene, site_table(transcripts, tpm, replicates), effect)
 
 
 def _unique_reads(evidence: Evidence) -> Floats:
@@ -74,9 +87,8 @@ def _group_names(groups: Ints) -> pl.Series:
     return pl.Series(names, dtype=pl.String)
 
 
-def long_read_effect(joint: Floats, short_only: Floats, transcripts: Transcripts) -> pl.DataFrame:
+def _long_read_effect(after: Floats, before: Floats, transcripts: Transcripts) -> pl.DataFrame:
     """Both estimates, and the Mahalanobis distance of their logs from the line of agreement."""
-    before, after = as_tpm(short_only), as_tpm(joint)
     change = np.log2(after + 1) - np.log2(before + 1)
     expressed = change[(before > 0) | (after > 0)]
     # The floor keeps changes of a few percent from counting when nothing else moved at all.

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -21,7 +20,6 @@ _COMMANDS = (
     "enumerate",
     "psi",
     "compare",
-    "explain",
 )
 
 app = typer.Typer(
@@ -35,8 +33,7 @@ app = typer.Typer(
 
 
 for _name in _COMMANDS:
-    if find_spec(f"isoweave.cli.{_name}"):
-        app.command(_name)(import_module(f"isoweave.cli.{_name}").command)
+    app.command(_name)(import_module(f"isoweave.cli.{_name}").command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from typer import Option
+
 from isoweave.cli.options import Annotation, Genome, OutputFolder, Quiet, Threads, Transcripts
 from isoweave.cli.terminal import close, watching
 
@@ -7,6 +11,9 @@ def command(
     transcripts: Transcripts = None,
     genome: Genome = None,
     annotation: Annotation = None,
+    fasta: Annotated[
+        bool, Option("--fasta", help="Also write the transcripts to DIR/transcripts.fa.")
+    ] = False,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -19,6 +26,7 @@ def command(
             transcripts=transcripts,
             genome=genome,
             annotation=annotation,
+            fasta=fasta,
             threads=threads,
             progress=progress,
         ).summary

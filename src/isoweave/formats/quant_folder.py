@@ -16,7 +16,17 @@ from isoweave.runtime.errors import InputError
 FORMAT_VERSION = 1
 
 _REPLICATES = Path("aux_info/bootstrap/bootstraps.gz")
-_TEXT_COLUMNS = ["Name", "transcript_id", "gene_id", "parent_id", "group"]
+_TEXT_COLUMNS = [
+    "Name",
+    "transcript_id",
+    "gene_id",
+    "parent_id",
+    "group",
+    "site_id",
+    "chrom",
+    "strand",
+    "moved",
+]
 
 
 @dataclass(frozen=True)

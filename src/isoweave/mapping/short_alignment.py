@@ -43,6 +43,20 @@ def ungapped_cost(
     return cost
 
 
+@inline
+def longest_match(reads: Packed, row: int, reference: Packed, transcript: int, start: int) -> int:
+    """The longest run without a mismatch, when the read's base 0 lies at `start`."""
+    low, high = max(0, -start), min(reads.lengths[row], reference.lengths[transcript] - start)
+    longest, run_start = 0, low
+    for at in range(low, high, WORD):
+        word = differences(reads, row, at, reference, transcript, start + at, min(WORD, high - at))
+        while word:
+            mismatch = at + (trailing_zeros(word) >> 1)
+            longest, run_start = max(longest, mismatch - run_start), mismatch + 1
+            word &= word - 1
+    return max(longest, int(high - run_start))
+
+
 @helper
 def gapped_cost(reads: Packed, reference: Packed, anchor: Cursor, budget: int) -> int:
     """The cost of a whole read, extended both ways from a seed; over `budget` if it fails."""

@@ -14,7 +14,14 @@ from isoweave.mapping.classes import ClassTable, Rows, hash_rows
 from isoweave.mapping.seeds import SeedIndex
 from isoweave.mapping.short_mapper import Hits, map_fragments
 from isoweave.mapping.short_model import Protocol, ReadModel, learn_read_model, weigh_hits
-from isoweave.mapping.short_search import DISCORDANT, NO_MATCH, REPETITIVE, TOO_SHORT
+from isoweave.mapping.short_search import (
+    DISCORDANT,
+    NO_MATCH,
+    REPETITIVE,
+    TOO_SHORT,
+    Genes,
+    mark_genes,
+)
 from isoweave.model.arrays import Ints
 from isoweave.model.evidence import Evidence
 from isoweave.model.transcripts import Transcripts, gene_numbers
@@ -62,7 +69,7 @@ def map_short_library(
     threads: int,
 ) -> ShortLibrary:
     """`name` is what messages call the library."""
-    map_batch = partial(_map, index, gene_numbers(transcripts))
+    map_batch = partial(_map, index, mark_genes(index, gene_numbers(transcripts)))
     pilot: list[_Mapped] = []
     mapped = 0
 
@@ -98,7 +105,7 @@ def map_short_library(
     return ShortLibrary(evidence, _summary(model, reads, paired), warnings)
 
 
-def _map(index: SeedIndex, genes: Ints, batch: Batch) -> _Mapped:
+def _map(index: SeedIndex, genes: Genes, batch: Batch) -> _Mapped:
     first, second = batch.mates()
     bases = first.spans[:, SEQUENCE_LENGTH].copy()
     bases[: len(second.spans)] += second.spans[:, SEQUENCE_LENGTH]

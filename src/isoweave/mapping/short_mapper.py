@@ -16,6 +16,7 @@ from isoweave.mapping.placements import (
     MAX_PLACEMENTS,
     add_placements,
     fragment_length,
+    hit_fields,
     join_mates,
     keep_best,
     make_hit,
@@ -32,7 +33,7 @@ from isoweave.mapping.seeds import (
 )
 from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
 from isoweave.mapping.short_packing import empty_rows, fill_reverse, known_bases, pack_read
-from isoweave.mapping.short_search import COMMON_SEED, Search, new_search, search_fragment
+from isoweave.mapping.short_search import COMMON_SEED, Genes, Search, new_search, search_fragment
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import prefetch
 from isoweave.runtime.jit import helper, inline, kernel
@@ -59,8 +60,8 @@ class _Group(NamedTuple):
     pair_offsets: Ints
 
 
-def map_fragments(index: SeedIndex, genes: Ints, first: Records, second: Records) -> Hits:
-    """`genes` numbers each transcript's gene. `second` has no rows for single-end reads."""
+def map_fragments(index: SeedIndex, genes: Genes, first: Records, second: Records) -> Hits:
+    """`second` has no rows for single-end reads."""
     group = _Group(
         reads=empty_rows(4 * _GROUP),
         seeds=np.empty(2 * _GROUP, np.int64),
@@ -79,7 +80,7 @@ def map_fragments(index: SeedIndex, genes: Ints, first: Records, second: Records
 
 @kernel
 def _map_until_full(
-    index: SeedIndex, genes: Ints, first: Records, second: Records, done: int, group: _Group,
+    index: SeedIndex, genes: Genes, first: Records, second: Records, done: int, group: _Group,
     search: Search, out: Hits,
 ) -> tuple[int, int]:  # fmt: skip
     used = 0
@@ -170,7 +171,7 @@ def _place_group(index: SeedIndex, group: _Group, size: int, placements: Ints) -
 
 @helper
 def _score_group(
-    index: SeedIndex, genes: Ints, group: _Group, search: Search, sizes: Ints, out: Hits, used: int
+    index: SeedIndex, genes: Genes, group: _Group, search: Search, sizes: Ints, out: Hits, used: int
 ) -> int:
     reads, reference = group.reads, index.sequences
     for fragment in range(len(sizes)):
@@ -187,7 +188,8 @@ def _score_group(
             hits[number] = make_hit(reads, row, reference, first, second, cost)
         size, best = keep_best(hits[: len(pairs)])
         bases = known_bases(reads, row) + known_bases(reads, row + 2)
-        if size == 0 or best > MISMATCH * (bases // _BASES_PER_EASY_MISMATCH):
+        is_easy = size > 0 and best <= MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
+        if not is_easy or genes.have_unknown[hit_fields(hits[0])[0]]:
             size = search_fragment(index, genes, reads, row, search, hits)
         sizes[fragment] = size
         used += max(size, 0)

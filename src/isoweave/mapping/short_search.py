@@ -17,9 +17,9 @@ from isoweave.mapping.placements import (
     placed,
 )
 from isoweave.mapping.seeds import WINDOW, SeedIndex, bucket_of, find_seeds, prefetch_bucket
-from isoweave.mapping.short_alignment import MAX_GAP, MISMATCH, Cursor, gapped_cost
+from isoweave.mapping.short_alignment import MAX_GAP, MISMATCH, Cursor, gapped_cost, longest_match
 from isoweave.mapping.short_packing import known_bases, trim_adapter
-from isoweave.model.arrays import Ints
+from isoweave.model.arrays import Flags, Ints
 from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply
 from isoweave.runtime.jit import helper, inline
 
@@ -31,6 +31,20 @@ COMMON_SEED = 256
 """A seed with more occurrences is used only when rarer ones find nothing."""
 
 _SEEN_BITS = 9
+_GOOD_ALONE = 3 * MISMATCH
+_LONG_MATCH = 31
+
+
+class Genes(NamedTuple):
+    """By transcript."""
+
+    numbers: Ints
+    have_unknown: Flags
+    """An N hides an isoform's seeds, so one seed a mate is not enough in its gene."""
+
+
+def mark_genes(index: SeedIndex, numbers: Ints) -> Genes:
+    return Genes(numbers, (np.bincount(numbers, index.sequences.has_unknown) > 0)[numbers])
 
 
 class Search(NamedTuple):
@@ -55,7 +69,7 @@ def new_search() -> Search:
 
 @helper
 def search_fragment(
-    index: SeedIndex, genes: Ints, reads: Packed, row: int, search: Search, hits: Ints
+    index: SeedIndex, genes: Genes, reads: Packed, row: int, search: Search, hits: Ints
 ) -> int:
     """Write a fragment's hits in transcript order; return their number, or why there are none."""
     found_first = _align_mate(index, reads, row, search, search.placements[0])
@@ -70,6 +84,12 @@ def search_fragment(
         cost = (first & NOTE) + (second & NOTE)
         hits[number] = make_hit(reads, row, index.sequences, first, second, cost)
     if count == 0:
+        firsts = firsts[: len(firsts) * _can_stand_alone(reads, row, index.sequences, firsts)]
+        seconds = seconds[
+            : len(seconds) * _can_stand_alone(reads, row + 2, index.sequences, seconds)
+        ]
+        if len(firsts) + len(seconds) == 0:
+            return NO_MATCH
         use_first, use_second = _usable_mates(genes, firsts, seconds)
         if not (use_first or use_second):
             return DISCORDANT
@@ -83,8 +103,20 @@ def search_fragment(
     return keep_best(hits[:count])[0]
 
 
+@helper
+def _can_stand_alone(reads: Packed, row: int, reference: Packed, placements: Ints) -> bool:
+    """With no mate to vouch for it, a poor match is more likely an unlisted paralog or repeat."""
+    for placement in placements:
+        transcript, start, reverse = placed(placement)
+        if placement & NOTE <= _GOOD_ALONE:
+            return True
+        if longest_match(reads, row + reverse, reference, transcript, start) >= _LONG_MATCH:
+            return True
+    return False
+
+
 @inline
-def _usable_mates(genes: Ints, firsts: Ints, seconds: Ints) -> tuple[bool, bool]:
+def _usable_mates(genes: Genes, firsts: Ints, seconds: Ints) -> tuple[bool, bool]:
     """Which mates to trust when they do not pair: a clearly better one, or both in one gene."""
     if len(firsts) == 0 or len(seconds) == 0:
         return len(firsts) > 0, len(seconds) > 0
@@ -92,7 +124,7 @@ def _usable_mates(genes: Ints, firsts: Ints, seconds: Ints) -> tuple[bool, bool]
     lead = (second & NOTE) - (first & NOTE)
     if abs(lead) > 2 * MISMATCH:
         return lead > 0, lead < 0
-    same_gene = genes[placed(first)[0]] == genes[placed(second)[0]]
+    same_gene = genes.numbers[placed(first)[0]] == genes.numbers[placed(second)[0]]
     return same_gene, same_gene
 
 

@@ -9,6 +9,7 @@ from isoweave.formats.index_folder import write_index
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder
 from isoweave.formats.reference import read_reference
+from isoweave.formats.transcript_fasta import write_transcripts
 from isoweave.mapping.seeds import build_seed_index, stored_arrays
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count
@@ -26,15 +27,21 @@ def index(
     transcripts: PathLike | None = None,
     genome: PathLike | None = None,
     annotation: PathLike | None = None,
+    fasta: bool = False,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> IndexResult:
-    """Index a transcript FASTA, with or without an annotation, or a genome and an annotation."""
+    """Index a transcript FASTA, with or without an annotation, or a genome and an annotation.
+
+    With `fasta`, the index also holds its transcripts as `transcripts.fa`.
+    """
     inputs = {"transcripts": transcripts, "genome": genome, "annotation": annotation}
     with output_folder(output, "index") as folder:
-        arguments = {**inputs, "threads": thread_count(threads)}
+        arguments = {**inputs, "fasta": fasta, "threads": thread_count(threads)}
         reference = read_reference(**inputs, progress=progress)
         table = reference.transcripts
+        if fasta:
+            write_transcripts(folder / "transcripts.fa", reference)
         progress("Finding seeds", None)
         arrays = stored_arrays(build_seed_index(reference.sequences))
         content = {

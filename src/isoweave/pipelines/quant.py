@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from isoweave.abundance.fit import Fit, FitOptions, fit
-from isoweave.abundance.tables import abundance_tables, as_tpm, long_read_effect
+from isoweave.abundance.tables import abundance_tables, as_tpm
 from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder, write_summary, write_table
@@ -42,9 +42,10 @@ class QuantResult:
     """`quant.sf`."""
     transcripts: pl.DataFrame
     genes: pl.DataFrame
+    sites: pl.DataFrame | None
+    long_read_effect: pl.DataFrame | None
     replicates: Floats
     """Draws of `NumReads`, by transcript and replicate."""
-    long_read_effect: pl.DataFrame | None
     summary: dict[str, Any]
 
 
@@ -97,25 +98,22 @@ def quant(
         write_salmon_files(folder, salmon, draws, reads, arguments)
         names = [library.name for library in libraries]
         full_length = {each.name: each.full_length for each in libraries if each.full_length}
-        by_transcript, by_gene = abundance_tables(result, transcripts, names, full_length)
-        write_table(folder / "transcripts.tsv", by_transcript)
-        write_table(folder / "genes.tsv", by_gene)
-        effect = None
-        if result.short_only is not None:
-            effect = long_read_effect(result.abundance, result.short_only, transcripts)
-            write_table(folder / "long_read_effect.tsv", effect)
+        found = abundance_tables(result, transcripts, names, full_length)
+        for name, table in found._asdict().items():
+            if table is not None:
+                write_table(folder / f"{name}.tsv", table)
         content = {
             "arguments": arguments,
             "inputs": {"index": index, "reference": stored.summary["inputs"]},
-            "transcripts": len(by_transcript),
-            "genes": len(by_gene),
+            "transcripts": len(found.transcripts),
+            "genes": len(found.genes),
             "replicates": replicates,
             "fit": result.summary,
             "libraries": _library_summaries(libraries, result),
             "warnings": [f"{each.name}: {line}" for each in libraries for line in each.warnings],
         }
         summary = write_summary(folder, "quant", FORMAT_VERSION, content)
-    return QuantResult(salmon, by_transcript, by_gene, draws, effect, summary)
+    return QuantResult(salmon, *found, draws, summary)
 
 
 def _listed(items: Item | Sequence[Item]) -> list[Item]:

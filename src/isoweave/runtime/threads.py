@@ -66,8 +66,14 @@ def read_ahead(items: Generator[Item], depth: int = 3) -> Generator[Item]:
         except BaseException as error:
             offer(error)
 
+    def take() -> tuple[Item] | BaseException | None:
+        # Once polars has loaded, Ctrl-C no longer interrupts a wait without a timeout.
+        while True:
+            with suppress(queue.Empty):
+                return ready.get(timeout=0.1)
+
     def consume() -> Generator[Item]:
-        while (message := ready.get()) is not None:
+        while (message := take()) is not None:
             if isinstance(message, BaseException):
                 raise message
             yield message[0]

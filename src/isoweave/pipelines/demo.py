@@ -1,0 +1,105 @@
+"""`isoweave demo`: simulate a sample, analyse it, and compare the result with the truth."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from isoweave.formats.fasta import write_fasta
+from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import output_folder, read_summary, write_summary, write_table
+from isoweave.formats.refined_gtf import write_annotation
+from isoweave.pipelines.demo_ends import demo_ends
+from isoweave.pipelines.index import index
+from isoweave.pipelines.quant import QuantResult, quant
+from isoweave.pipelines.simulate import simulate_sample
+from isoweave.runtime.progress import Progress, silent
+from isoweave.simulate.genome import random_genome
+
+FORMAT_VERSION = 1
+
+_GENES, _PAIRS, _LONG_READS = 150, 150_000, 10_000
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    comparison: pl.DataFrame
+    """Each transcript's true TPM beside its estimates."""
+    quant: QuantResult
+    summary: dict[str, Any]
+
+
+def demo(
+    output: PathLike, *, seed: int = 1, threads: int | None = None, progress: Progress = silent
+) -> DemoResult:
+    """Needs no data. `output` gets the reference, the sample, its index and ordinary results."""
+    common: dict[str, Any] = {"threads": threads, "progress": progress}
+    with output_folder(output, "demo") as folder:
+        reference = _write_reference(folder, seed)
+        sample = folder / "sample"
+        truth = simulate_sample(
+            sample, **reference, fragments=_PAIRS, long_reads=_LONG_READS, seed=seed, **common
+        ).truth
+        index(folder / "index", **reference, **common)
+        result = quant(
+            folder / "index",
+            folder / "quant",
+            reads_1=sample / "reads_1.fastq.gz",
+            reads_2=sample / "reads_2.fastq.gz",
+            long=sample / "long_reads.fastq.gz",
+            compare_short_only=True,
+            seed=seed,
+            **common,
+        )
+        assert result.long_read_effect is not None
+        comparison = result.transcripts.select(
+            "transcript_id",
+            truth["tpm"].alias("true_tpm"),
+            "tpm",
+            "tpm_low",
+            "tpm_high",
+            result.long_read_effect["tpm_short_only"],
+        )
+        write_table(folder / "comparison.tsv", comparison)
+        ends = demo_ends(folder / "ends", seed=seed, **common)
+        content = {
+            "arguments": {"seed": seed, "threads": threads},
+            "inputs": {},
+            "accuracy": _accuracy(comparison),
+            "ends": asdict(ends),
+            "libraries": result.summary["libraries"],
+            "warnings": result.summary["warnings"],
+        }
+        write_summary(folder, "demo", FORMAT_VERSION, content)
+        _name_final_paths(folder, Path(output).resolve())
+    return DemoResult(comparison, result, read_summary(output, "demo", FORMAT_VERSION))
+
+
+def _write_reference(folder: Path, seed: int) -> dict[str, Any]:
+    genome, paths = random_genome(_GENES, seed), (folder / "genome.fa", folder / "annotation.gtf")
+    contigs = np.split(genome.sequences.bases, genome.sequences.offsets[1:-1])
+    write_fasta(paths[0], zip(genome.names, contigs, strict=True))
+    with paths[1].open("wb") as file:
+        write_annotation(file, genome.annotation)
+    return {"genome": paths[0], "annotation": paths[1]}
+
+
+def _accuracy(comparison: pl.DataFrame) -> dict[str, float]:
+    truth, tpm, low, high, short_only = comparison.drop("transcript_id").to_numpy().T
+    return {
+        "transcripts": len(truth),
+        "misplaced_share": np.abs(tpm - truth).sum() / 2e6,
+        "misplaced_share_short_only": np.abs(short_only - truth).sum() / 2e6,
+        "log_correlation": np.corrcoef(np.log1p(tpm), np.log1p(truth))[0, 1],
+        "interval_coverage": np.mean(((low <= truth) & (truth <= high))[truth > 0]),
+    }
+
+
+def _name_final_paths(folder: Path, final: Path) -> None:
+    """The steps recorded their inputs under the hidden name that the folder is about to lose."""
+    hidden, shown = (json.dumps(str(path))[1:-1] for path in (folder, final))
+    for path in folder.rglob("*.json"):
+        path.write_text(path.read_text().replace(hidden, shown))

@@ -1,0 +1,68 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from isoweave.formats.quant_folder import open_quant
+
+
+@pytest.fixture(scope="module")
+def demo(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "out"
+    return folder, cli("demo", "-o", folder).stderr
+
+
+def test_the_demo_comes_close_and_says_so(demo):
+    folder, printed = demo
+    accuracy = json.loads((folder / "summary.json").read_text())["accuracy"]
+    assert accuracy["misplaced_share"] < min(0.05, accuracy["misplaced_share_short_only"])
+    assert accuracy["interval_coverage"] > 0.85
+    assert f"{accuracy['misplaced_share']:.1%}" in printed
+
+
+def test_the_demo_leaves_an_ordinary_result_folder(demo):
+    result = open_quant(demo[0] / "quant")
+    assert result.table("quant.sf")["TPM"].sum() == pytest.approx(1e6)
+    assert result.table("sites.tsv")["tpm"].sum() == pytest.approx(1e6)
+    assert result.table("transcripts.tsv")["full_length_long_1"].sum() > 4000
+    assert result.replicates().shape == (100, result.summary["transcripts"])
+    assert result.summary["inputs"]["index"] == str(demo[0] / "index")
+
+
+def test_an_index_writes_transcripts_that_index_alike(cli, demo, tmp_path):
+    reference = ["--genome", demo[0] / "genome.fa", "--annotation", demo[0] / "annotation.gtf"]
+    cli("index", *reference, "--fasta", "-o", tmp_path / "first")
+    cli("index", "--transcripts", tmp_path / "first" / "transcripts.fa", "-o", tmp_path / "second")
+    for name in ["ids.npy", "gene_ids.npy", "occurrences.npy", "packed_bits.npy"]:
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+
+
+def test_a_terminal_gets_progress_bars(demo, tmp_path):
+    flags = [
+        "-i",
+        demo[0] / "index",
+        "-1",
+        demo[0] / "sample/reads_1.fastq.gz",
+        "-o",
+        tmp_path / "q",
+    ]
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "isoweave", "quant", *flags]
+    process = subprocess.Popen(command, stderr=terminal, env={**os.environ, "TERM": "xterm"})
+    shown = b""
+    while b"Results are in" not in shown and b"Error" not in shown:
+        shown += os.read(screen, 4096)
+    assert process.wait() == 0
+    assert b"Mapping reads" in shown
+
+
+def test_help_loads_nothing_heavy():
+    program = "import sys, isoweave.cli.app; print({'numpy', 'numba', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"set()\n"
+
+
+def test_bad_usage_exits_with_2(cli):
+    assert "--prior" in cli("quant", "-i", "x", "-o", "y", "--prior", "flat", status=2).stderr
