@@ -102,7 +102,7 @@ def test_isoforms_that_reads_cannot_separate_are_grouped_and_uncertain():
 
 @pytest.mark.parametrize("prior", ["learned", "lognormal", "none"])
 def test_long_reads_settle_what_short_reads_cannot(prior):
-    matrix, genes, truth, counts = sample(100, 5)
+    matrix, genes, truth, _ = sample(100, 5)
     matrix[:, 1] = matrix[:, 0]
     truth[:2] = 2, 0.2
     random = np.random.default_rng(6)

@@ -70,5 +70,5 @@ def test_unequal_mate_counts_are_refused_at_any_edge(tmp_path, monkeypatch, firs
 
 
 def test_long_reads_are_sent_to_their_own_flag():
-    with pytest.raises(InputError, match="record 2 is longer than 1,000 bases.*--long"):
+    with pytest.raises(InputError, match=r"record 2 is longer than 1,000 bases.*--long"):
         as_block(fastq([dna(1000, 1), dna(1001, 2)])).parse()

@@ -1,4 +1,4 @@
-"""`quant` on short reads as people have them. Each variant gives the clean result, or is refused."""
+"""`quant` on short reads as people have them: each file gives the clean result, or is refused."""
 
 import bz2
 import gzip
@@ -354,7 +354,8 @@ def test_tximport_and_edger_read_counts_and_replicates(sample):
     folder <- commandArgs(trailingOnly = TRUE)
     found <- tximport::tximport(file.path(folder, "quant.sf"), "salmon", txOut = TRUE)
     caught <- edgeR::catchSalmon(folder, verbose = FALSE)
-    cat(found$counts[1], found$infReps[[1]][2, 3], caught$counts[2], caught$annotation$Overdispersion[3])
+    cat(found$counts[1], found$infReps[[1]][2, 3], caught$counts[2], "")
+    cat(caught$annotation$Overdispersion[3])
     """
     command = ["Rscript", "-e", script, sample.folder / "clean"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
