@@ -17,6 +17,7 @@ from isoweave.model.arrays import Floats, Ints, rows_of
 _LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36])
 _RANGES = np.array([2, 3, 5, 8, 12, 20, 35])
 _USUAL_WHITE, _USUAL_REGIONAL, _USUAL_PERSISTENCE, _FEW_SIGNALS = 0.01, 0.015, 0.9, 30
+_REGIONAL_PER_WHITE = 0.5
 _ENOUGH_COUNTS = 20
 _SLOPE_SPREAD = 0.7
 _FEWEST_CHAINS_FOR_SLOPE, _ENOUGH_CONTROLS = 10, 100
@@ -50,9 +51,11 @@ def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) ->
     """Fit the noise, then widen it until the controls yield few enough false sites."""
     slope, threshold = _slope(chains), score_threshold(false_site_rate)
     white, regional, persistence = _fit_variogram(chains, last_exons, slope)
-    # A few genes cannot show that coverage is even.
+    # A few genes cannot show that coverage is even, least of all if it is rough from bin to bin.
     doubt = 1 / (1 + (len(chains.offsets) + len(last_exons.offsets)) / _FEW_SIGNALS) ** 2
-    white, regional = white + doubt * _USUAL_WHITE, regional + doubt * _USUAL_REGIONAL
+    unseen = doubt * (_USUAL_REGIONAL + _REGIONAL_PER_WHITE * white)
+    persistence += (_USUAL_PERSISTENCE - persistence) * unseen / (unseen + regional)
+    white, regional = white + doubt * _USUAL_WHITE, regional + unseen
     fitted = Noise(white, regional, persistence, slope, _SLOPE_SPREAD * abs(slope))
     one_ended = np.flatnonzero(best_scores(last_exons.pooled(), fitted, threshold) < threshold)
     inner, rises = [(chains, 1)], [(last_exons.take(one_ended).reversed(), -1)]
