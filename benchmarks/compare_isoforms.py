@@ -12,7 +12,6 @@ import isoweave
 from isoweave.formats.gtf import read_annotation
 from isoweave.formats.reference import read_reference
 from isoweave.model.names import match_ids
-from isoweave.model.transcripts import gene_numbers
 from isoweave.simulate.long_reads import PLATFORMS, long_read_counts, read_shares
 from isoweave.simulate.short_reads import ShortReadModel
 from isoweave.splicing.events import find_events
@@ -46,7 +45,7 @@ class Samples:
         self.transcripts = self.reference.transcripts
         self.index = self.folder / "index"
         isoweave.index(self.index, transcripts=fasta, annotation=self.gtf)
-        random, genes = np.random.default_rng(1 + self.offset), gene_numbers(self.transcripts)
+        random, genes = np.random.default_rng(1 + self.offset), self.transcripts.gene_numbers
         self.is_changed = (random.random(genes.max() + 1) < 0.2)[genes]
         self.control = true_tpm(truth, self.transcripts, data, seed)
         self.treated = self.control * random.lognormal(0, 1, len(genes)) ** self.is_changed

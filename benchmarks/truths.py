@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from isoweave.model.transcripts import gene_numbers
 from isoweave.simulate.abundances import exponential_truth, sparse_truth
 
 KINDS = ["exponential", "tra2", "airway", "lognormal_shares"]
@@ -19,7 +18,7 @@ def true_tpm(kind, transcripts, data, seed):
     if kind == "exponential":
         values = exponential_truth(len(transcripts.ids), seed)
     elif kind == "lognormal_shares":
-        values = sparse_truth(gene_numbers(transcripts), seed)
+        values = sparse_truth(transcripts.gene_numbers, seed)
     else:
         if kind == "tra2":
             path, column = tables / "tra2_ens75_6samples.tpm.tsv.gz", 1 + seed % 6

@@ -109,7 +109,11 @@ Recapture = Callable[[Floats], list[Library]]
 
 def _estimate(inference: Inference, options: FitOptions, recapture: Recapture | None) -> Floats:
     if options.prior == "learned":
-        return inference.spread(best_guess(inference))
+        guess = best_guess(inference)
+        if all(library.evidence.platform == "long" for library in inference.libraries):
+            # Most long reads name their isoform, so the prior only decides the ambiguous ones.
+            guess = np.divide(*trusted_reads(inference, guess))
+        return inference.spread(guess)
     reads, exposure = trusted_reads(inference, inference.posterior.mean)
     # One spare read each, since EM is slow to revive a transcript that starts near zero.
     start = (reads + 1) / np.maximum(exposure, 0.1)

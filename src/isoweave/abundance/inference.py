@@ -11,7 +11,7 @@ from isoweave.abundance.prior import Prior, default_prior, find_kinds, improve_p
 from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
 from isoweave.abundance.propagation import PIVOT, Posterior, new_scratch, propagate, start_posterior
 from isoweave.model.arrays import Floats, Ints, take_rows
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.progress import Advance, ignore
 
 _LEARNING_POSITIONS = 12_000
@@ -52,7 +52,7 @@ def infer(
     advance: Advance = ignore,
 ) -> Inference:
     reads = rough * sum(library.exposure for library in libraries)
-    parts = partition([library.evidence for library in libraries], gene_numbers(transcripts), reads)
+    parts = partition([library.evidence for library in libraries], transcripts.gene_numbers, reads)
     problem = lay_out(libraries, parts)
     state = start_posterior(_sum_by(parts.position_of, rough))
     biotypes = [transcripts.biotypes[member] for member in parts.members.tolist()]

@@ -5,7 +5,7 @@ import polars as pl
 
 from isoweave.model.arrays import Floats
 from isoweave.model.intervals import interval_columns, sum_rows
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 
 
 def site_table(transcripts: Transcripts, tpm: Floats, replicates: Floats) -> pl.DataFrame | None:
@@ -25,10 +25,18 @@ def site_table(transcripts: Transcripts, tpm: Floats, replicates: Floats) -> pl.
         structures.exon_starts[offsets[rows]],
     )
     positions = np.where(strands[rows] > 0, rights, lefts + 1)
-    chroms = np.unique(structures.chroms, return_inverse=True)[1][rows]
-    keys = [gene_numbers(transcripts)[rows], chroms, strands[rows], strands[rows] * positions]
-    distinct, firsts, sites = np.unique(keys, axis=1, return_index=True, return_inverse=True)
-    genes = np.unique(distinct[0], return_inverse=True)[1]
+    chroms = pl.Series(structures.chroms).gather(rows)
+    places = pl.DataFrame(
+        {
+            "gene": transcripts.gene_numbers[rows],
+            "chrom": chroms.rank("dense"),
+            "strand": strands[rows],
+            "downstream": strands[rows] * positions,
+        }
+    )
+    sites = places.to_struct().rank("dense").to_numpy().astype(np.int64) - 1
+    firsts = np.unique(sites, return_index=True)[1]
+    genes = np.unique(places["gene"].to_numpy()[firsts], return_inverse=True)[1]
     site_tpm, site_draws = sum_rows(tpm[rows], sites), sum_rows(replicates[rows], sites)
 
     def shares(amounts: Floats) -> Floats:
@@ -40,7 +48,7 @@ def site_table(transcripts: Transcripts, tpm: Floats, replicates: Floats) -> pl.
     table = pl.DataFrame(
         {
             "gene_id": pl.Series(transcripts.gene_ids).gather(chosen),
-            "chrom": pl.Series(structures.chroms).gather(chosen),
+            "chrom": chroms.gather(firsts),
             "position": positions[firsts],
             "strand": np.where(strands[chosen] > 0, "+", "-"),
             "transcripts": np.bincount(sites),

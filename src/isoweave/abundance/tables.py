@@ -9,20 +9,13 @@ import polars as pl
 from isoweave.abundance.fit import Fit
 from isoweave.abundance.libraries import share_reads
 from isoweave.abundance.site_tables import site_table
-from isoweave.model.arrays import Floats, Ints
+from isoweave.model.arrays import Floats, Ints, as_tpm
 from isoweave.model.evidence import Evidence
 from isoweave.model.intervals import interval_columns, sum_rows
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 
 _MOVED_DISTANCE = 6.36
 """MPAQT's threshold: for normal data, a chance of 1e-10."""
-
-
-def as_tpm(abundance: Floats) -> Floats:
-    """Each column scaled to a million."""
-    totals = np.maximum(abundance.sum(axis=0, dtype=np.float64), 1e-30)
-    tpm: Floats = abundance * (1e6 / totals).astype(abundance.dtype)
-    return tpm
 
 
 class Tables(NamedTuple):
@@ -56,7 +49,7 @@ def abundance_tables(
         },
         nan_to_null=True,
     )
-    genes = gene_numbers(transcripts)
+    genes = transcripts.gene_numbers
     by_gene = pl.DataFrame(
         {
             "gene_id": list(dict.fromkeys(transcripts.gene_ids)),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isoweave.abundance.inference import Inference
-from isoweave.abundance.marginal import BINS, Cells, cut_cells
+from isoweave.abundance.marginal import cut_cells
 from isoweave.abundance.partition import find_root
 from isoweave.abundance.prior import LEVELS, Prior
 from isoweave.abundance.problem import Problem, for_blocks
@@ -56,19 +56,17 @@ def _draw(
 
     The cavity is that of the block's normal, given the transcripts drawn so far. The largest
     transcripts come last, so they make up the block's total for whatever the others took.
+    Replicates whose cavities are alike share one cutting of cells.
     """
     quadratic, factor, centre = scratch.quadratic, scratch.factor, scratch.centre
+    order, count = scratch.positions, draws.shape[1]
+    shifts, slopes, quantiles = np.empty((len(order), count)), np.empty(count), np.empty(count)
+    in_order = np.arange(count)
     for block in blocks:
         first, last = problem.block_offsets[block], problem.block_offsets[block + 1]
         size = last - first
         expand(problem, block, state.mean[first:last], quadratic)
         pass_messages(problem, prior, state, first, size, scratch)
-        priors = np.empty((size, BINS))
-        for column in range(size):
-            table = prior.table[prior.kinds.of_transcript[first + column]]
-            for number in range(BINS):
-                priors[column, number] = dot(table[number], scratch.messages[column], LEVELS)
-        order = scratch.positions
         _sort_by_falling_reads(state.mean[first:last], quadratic.exposure, order)
         for row in range(size):
             for other in range(row + 1):
@@ -77,20 +75,38 @@ def _draw(
             centre[row] = quadratic.linear[order[row]] + state.site_slope[first + order[row]]
         factorize(factor, size)
         solve(factor, centre, size)
-        for replicate in range(draws.shape[1]):
-            shift = scratch.vector
-            shift[:] = 0.0
-            for row in range(size - 1, -1, -1):
-                column, pivot = order[row], factor[row, row]
-                # The first transcript drawn has the same cavity in every replicate.
-                if replicate == 0 or row < size - 1:
-                    slope = pivot * (pivot * centre[row] - shift[row])
-                    slope -= state.site_slope[first + column]
-                    precision = pivot**2 - state.site_precision[first + column]
-                    cut_cells(make_cavity(quadratic, column, slope, precision), scratch.cells, row)
-                value = _pick(scratch.cells, row, priors[column], random.random())
-                draws[first + column, replicate] = value
-                add_multiple(shift, value - centre[row], factor[row], row)
+        shifts[:size] = 0.0
+        for row in range(size - 1, -1, -1):
+            position, pivot = first + order[row], factor[row, row]
+            for replicate in range(count):
+                slope = pivot * (pivot * centre[row] - shifts[row, replicate])
+                slopes[replicate] = slope - state.site_slope[position]
+                quantiles[replicate] = random.random()
+            precision = max(pivot**2 - state.site_precision[position], 0.0)
+            tolerance = _alike_slopes(state, position, quadratic.unique[order[row]], precision)
+            queue = in_order if np.ptp(slopes) < tolerance else np.argsort(slopes)
+            begin = 0
+            while begin < count:
+                end = begin + 1
+                while end < count and slopes[queue[end]] < slopes[queue[begin]] + tolerance:
+                    end += 1
+                middle = (slopes[queue[begin]] + slopes[queue[end - 1]]) / 2
+                cut_cells(make_cavity(quadratic, order[row], middle, precision), scratch.cells, 0)
+                _pick(prior, position, scratch, order[row], queue[begin:end], quantiles)
+                begin = end
+            for replicate in range(count):
+                draws[position, replicate] = quantiles[replicate]
+                quantiles[replicate] -= centre[row]
+            for other in range(row):
+                add_multiple(shifts[other], factor[row, other], quantiles, count)
+
+
+@helper
+def _alike_slopes(state: Posterior, position: int, unique: float, precision: float) -> float:
+    """Cavities whose slopes differ by less than this give nearly the same distribution."""
+    mean = state.mean[position] + 1e-9
+    if_present = mean + state.variance[position] / mean
+    return float(max(0.5 / if_present, 0.3 * np.sqrt(precision + unique / mean**2)))
 
 
 @helper
@@ -104,19 +120,24 @@ def _sort_by_falling_reads(abundance: Floats, exposure: Floats, order: Ints) -> 
 
 
 @helper
-def _pick(cells: Cells, row: int, prior: Floats, quantile: float) -> float:
-    total = 0.0
-    for cell in range(cells.counts[row]):
-        total += cells.masses[row, cell] * prior[cells.bins[row, cell]]
-    rest, value = quantile * total, 0.0
-    for cell in range(cells.counts[row]):
-        mass = cells.masses[row, cell] * prior[cells.bins[row, cell]]
-        value = cells.values[row, cell]
-        if rest < mass:
-            value += (rest / mass - 0.5) * cells.widths[row, cell]
-            break
-        rest -= mass
-    return value
+def _pick(
+    prior: Prior, position: int, scratch: Scratch, column: int, chosen: Ints, quantiles: Floats
+) -> None:
+    """Replace the chosen quantiles by their values under the first row of cells and the prior."""
+    cells, table = scratch.cells, prior.table[prior.kinds.of_transcript[position]]
+    cumulative, total = cells.masses[0], 0.0
+    for cell in range(cells.counts[0]):
+        total += cumulative[cell] * dot(
+            table[cells.bins[0, cell]], scratch.messages[column], LEVELS
+        )
+        cumulative[cell] = total
+    for replicate in chosen:
+        target, cell = quantiles[replicate] * total, 0
+        while cell < cells.counts[0] - 1 and cumulative[cell] <= target:
+            cell += 1
+        below = cumulative[cell - 1] if cell else 0.0
+        within = (target - below) / (cumulative[cell] - below + 1e-300) - 0.5
+        quantiles[replicate] = cells.values[0, cell] + within * cells.widths[0, cell]
 
 
 def find_groups(inference: Inference, threads: int) -> Ints:

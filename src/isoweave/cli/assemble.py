@@ -2,9 +2,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from isoweave.cli.options import OutputFolder, Quiet, Threads
+from isoweave.cli.options import ForceStrandedness, OutputFolder, Quiet, Strandedness, Threads
 from isoweave.cli.terminal import accounting, close, watching
-from isoweave.model.strandedness import StrandChoice
 
 
 def _file(kind: str, text: str) -> Any:
@@ -34,12 +33,8 @@ def command(
         list[str] | None, _file("NAME", "A sample name for each BAM, then for each --long.")
     ] = None,
     plot: Annotated[list[str] | None, _file("GENE", "Draw a gene or locus. Repeatable.")] = None,
-    strandedness: Annotated[
-        StrandChoice, Option(help="Of the first mates; dUTP libraries are reverse.")
-    ] = "auto",
-    force_strandedness: Annotated[
-        bool, Option("--force-strandedness", help="Use --strandedness even against the data.")
-    ] = False,
+    strandedness: Strandedness = "auto",
+    force_strandedness: ForceStrandedness = False,
     model: Annotated[
         Literal["counts", "isoscm"],
         Option(help="counts learns the noise; isoscm is the published model."),

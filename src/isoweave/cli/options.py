@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from isoweave.model.strandedness import StrandChoice
+
 OutputFolder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 Threads = Annotated[
     int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all usable CPUs]")
@@ -15,3 +17,10 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random number
 Transcripts = Annotated[Path | None, Option(metavar="FASTA", help="Transcript sequences.")]
 Genome = Annotated[Path | None, Option(metavar="FASTA", help="Genome sequence.")]
 Annotation = Annotated[Path | None, Option(metavar="GTF", help="Annotation, as GTF or GFF3.")]
+
+Strandedness = Annotated[
+    StrandChoice, Option(help="Of the first mates; dUTP libraries are reverse.")
+]
+ForceStrandedness = Annotated[
+    bool, Option("--force-strandedness", help="Use --strandedness even against the data.")
+]

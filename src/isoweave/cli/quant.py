@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from isoweave.cli.options import OutputFolder, Quiet, Seed, Threads
+from isoweave.cli.options import ForceStrandedness, OutputFolder, Quiet, Seed, Strandedness, Threads
 from isoweave.cli.terminal import accounting, close, watching
 from isoweave.model.choices import PriorChoice
-from isoweave.model.strandedness import StrandChoice
 
 # Strings, since Path would turn ./- into the name for standard input.
 Files = list[str] | None
@@ -41,12 +40,8 @@ def command(
         list[str] | None,
         Option(metavar="NAME", help="The sample's column, in a table that has several."),
     ] = None,
-    strandedness: Annotated[
-        StrandChoice, Option(help="Of the first mates; dUTP libraries are reverse.")
-    ] = "auto",
-    force_strandedness: Annotated[
-        bool, Option("--force-strandedness", help="Use --strandedness even against the data.")
-    ] = False,
+    strandedness: Strandedness = "auto",
+    force_strandedness: ForceStrandedness = False,
     fragment_mean: Annotated[
         float, Option(metavar="NT", help="Mean fragment length of single-end reads.")
     ] = 200,

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from isoweave.formats.inputs import PathLike, open_input
+from isoweave.formats.inputs import PathLike
 from isoweave.formats.quant_folder import QuantFolder, open_quant
 from isoweave.formats.tables import read_table
 from isoweave.model.abundance import Abundance
@@ -65,7 +65,7 @@ class QuantFolders:
             )
         effective = lengths["EffectiveLength"].to_numpy()
         per_read = np.divide(1, effective, out=np.zeros(len(table)), where=effective > 0)
-        draws = np.ascontiguousarray(_first_draws(folder, most_draws).T, np.float32)
+        draws = np.ascontiguousarray(folder.replicates(most_draws).T, np.float32)
         draws *= per_read.astype(np.float32)[:, None]
 
         libraries = folder.summary["libraries"]
@@ -142,15 +142,3 @@ def read_tpm_table(path: PathLike) -> TpmTable:
 
 def _reads(table: pl.DataFrame, libraries: list[str]) -> Floats:
     return table.select(pl.sum_horizontal(f"reads_{name}" for name in libraries)).to_numpy()[:, 0]
-
-
-def _first_draws(folder: QuantFolder, most: int) -> Floats:
-    """Inflating is most of the time that a large study takes, so stop once there are enough."""
-    if folder.summary["replicates"] <= most:
-        return folder.replicates()
-    path, size = folder.path / "aux_info/bootstrap/bootstraps.gz", folder.summary["transcripts"]
-    with open_input(path) as stream:
-        data = stream.read(8 * most * size)
-    if len(data) < 8 * most * size:
-        raise InputError(f"{path}: damaged; run `isoweave quant` again")
-    return np.frombuffer(data, "<f8").reshape(most, size)

@@ -6,10 +6,10 @@ import lzma
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 from isal import isal_zlib
 from xopen import xopen
@@ -18,6 +18,7 @@ from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Name = TypeVar("Name", bound=PathLike)
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BGZF_EOF = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -101,6 +102,11 @@ def read_text(path: PathLike) -> str:
     """A whole text file, without its byte-order mark and with every line end as a newline."""
     with open_input(path) as stream:
         return io.TextIOWrapper(stream, encoding="utf-8-sig").read()
+
+
+def as_list(names: Name | Sequence[Name]) -> list[Name]:
+    """Lets a caller give one path, or one name, where several are allowed."""
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
 
 
 def size_on_disk(*paths: PathLike) -> int | None:

@@ -47,13 +47,14 @@ class QuantFolder:
             raise self._damaged(name)
         return table
 
-    def replicates(self) -> Floats:
+    def replicates(self, most: int | None = None) -> Floats:
         """Draws of `NumReads` from the posterior, by replicate and transcript; maybe no rows."""
-        shape = self.summary["replicates"], self.summary["transcripts"]
+        stored = self.summary["replicates"]
+        shape = stored if most is None else min(most, stored), self.summary["transcripts"]
         if not shape[0]:
             return np.empty(shape)
         with open_input(self.path / _REPLICATES) as stream:
-            data = stream.read()
+            data = stream.read(-1 if shape[0] == stored else 8 * shape[0] * shape[1])
         if len(data) != 8 * shape[0] * shape[1]:
             raise self._damaged(_REPLICATES)
         return np.frombuffer(data, "<f8").reshape(shape)

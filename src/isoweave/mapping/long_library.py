@@ -22,7 +22,7 @@ from isoweave.mapping.seeds import SeedIndex
 from isoweave.model.arrays import Ints
 from isoweave.model.dna import Sequences
 from isoweave.model.evidence import Evidence
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 from isoweave.runtime.threads import ordered_map
@@ -64,7 +64,7 @@ def map_long_library(
     table, full_table = ClassTable(), ClassTable()
     bases = 0
     with _batches(path, transcripts, advance, notes) as batches:
-        found = ordered_map(partial(_find, index, gene_numbers(transcripts)), batches, threads)
+        found = ordered_map(partial(_find, index, transcripts.gene_numbers), batches, threads)
         placed = _tallied(found, fates)
         pilot = _pilot(placed)
         if not pilot:

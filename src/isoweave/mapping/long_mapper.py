@@ -18,7 +18,12 @@ from isoweave.mapping.long_hits import (
     Hits,
     molecule_clips,
 )
-from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, reverse_bases
+from isoweave.mapping.packed import (
+    PADDING,
+    Packed,
+    fill_reverse,
+    pack_row,
+)
 from isoweave.mapping.seeds import (
     NO_SEED,
     WINDOW,
@@ -35,7 +40,7 @@ from isoweave.mapping.seeds import (
 )
 from isoweave.model.arrays import Bytes, Ints, offsets_of
 from isoweave.model.dna import Sequences
-from isoweave.runtime.intrinsics import load_word, prefetch, store_word
+from isoweave.runtime.intrinsics import prefetch
 from isoweave.runtime.jit import helper, inline, kernel
 
 MAX_OCCURRENCES = 1000
@@ -117,9 +122,8 @@ def _map(
         if len(table) < MAX_CANDIDATES:
             return read
         length = hits.read_lengths[read]
-        _pack_both_strands(
-            reads.bases[reads.offsets[read] : reads.offsets[read + 1]], packed, 2 * read
-        )
+        pack_row(reads.bases[reads.offsets[read] : reads.offsets[read + 1]], packed, 2 * read)
+        fill_reverse(packed, 2 * read)
         matches = scratch.matches[: _find_matches(index, packed, 2 * read, scratch)]
         targets = scratch.targets[: _gather_anchors(matches, length, scratch)]
         table = table[: _align_targets(index.sequences, packed, read, targets, scratch, table)]
@@ -284,43 +288,6 @@ def _reverse_rows(anchors: Ints) -> None:
                 anchors[other, column],
                 anchors[row, column],
             )
-
-
-@helper
-def _pack_both_strands(bases: Bytes, packed: Packed, row: int) -> None:
-    start, length = packed.starts[row], len(bases)
-    for done in range(0, length, WORD):
-        word = unknown = 0
-        for at in range(done, min(done + WORD, length), 4):
-            # One multiplication moves the low bits of four bytes side by side.
-            four = _four_bases(bases, at)
-            word |= ((four & 0x03030303) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
-            unknown |= ((four >> 2 & 0x01010101) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
-        store_word(packed.bits, (start + done) >> 2, word)
-        if unknown:
-            store_word(packed.unknown, (start + done) >> 2, unknown)
-            packed.has_unknown[row] = packed.has_unknown[row + 1] = 1
-    _reverse(packed.bits, start, length, -1, packed.starts[row + 1])
-    if packed.has_unknown[row]:
-        _reverse(packed.unknown, start, length, 0, packed.starts[row + 1])
-
-
-@inline
-def _four_bases(bases: Bytes, at: int) -> int:
-    if at + 8 <= len(bases):
-        return load_word(bases, at)
-    four = 0
-    for step in range(min(4, len(bases) - at)):
-        four |= np.int64(bases[at + step]) << 8 * step  # type: ignore[assignment]
-    return four
-
-
-@inline
-def _reverse(bits: Bytes, start: int, length: int, flip: int, target: int) -> None:
-    for done in range(0, length, WORD):
-        count = min(WORD, length - done)
-        word = bases_at(bits, start + length - done - count, count) ^ flip
-        store_word(bits, (target + done) >> 2, reverse_bases(word, count))
 
 
 @helper

@@ -6,8 +6,8 @@ import numpy as np
 
 from isoweave.model.arrays import Bytes, Ints, offsets_of
 from isoweave.model.dna import UNKNOWN, Sequences
-from isoweave.runtime.intrinsics import byte_swap, load_word, shift_right
-from isoweave.runtime.jit import inline, kernel
+from isoweave.runtime.intrinsics import byte_swap, load_word, shift_right, store_word
+from isoweave.runtime.jit import helper, inline, kernel
 
 WORD = 28
 """Bases that one unaligned load always holds."""
@@ -48,14 +48,48 @@ def pack(sequences: Sequences) -> Packed:
 @kernel
 def _fill(packed: Packed, offsets: Ints, bases: Bytes) -> None:
     for row in range(len(packed.starts)):
-        position = packed.starts[row]
-        for base in bases[offsets[row] : offsets[row + 1]]:
-            if base < UNKNOWN:
-                packed.bits[position >> 2] |= base << 2 * (position & 3)
-            else:
-                packed.unknown[position >> 2] |= 1 << 2 * (position & 3)
-                packed.has_unknown[row] = 1
-            position += 1
+        pack_row(bases[offsets[row] : offsets[row + 1]], packed, row)
+
+
+@helper
+def pack_row(bases: Bytes, packed: Packed, row: int) -> None:
+    """Fill an empty row, and zero up to 8 bytes after it."""
+    for done in range(0, len(bases), WORD):
+        word = unknown = 0
+        for at in range(done, min(done + WORD, len(bases)), 4):
+            # One multiplication moves the low bits of four bytes side by side.
+            four = _four_bases(bases, at)
+            word |= ((four & 0x03030303) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
+            unknown |= ((four >> 2 & 0x01010101) * 0x01041040 >> 24 & 0xFF) << 2 * (at - done)
+        store_word(packed.bits, (packed.starts[row] + done) >> 2, word)
+        if unknown:
+            store_word(packed.unknown, (packed.starts[row] + done) >> 2, unknown)
+            packed.has_unknown[row] = 1
+
+
+@inline
+def _four_bases(bases: Bytes, at: int) -> int:
+    if at + 8 <= len(bases):
+        return load_word(bases, at)
+    four = 0
+    for step in range(min(4, len(bases) - at)):
+        four |= np.int64(bases[at + step]) << 8 * step  # type: ignore[assignment]
+    return four
+
+
+@inline
+def fill_reverse(reads: Packed, row: int) -> None:
+    """Make the next row the reverse complement of this one."""
+    length = reads.lengths[row + 1] = reads.lengths[row]
+    reads.has_unknown[row + 1] = reads.has_unknown[row]
+    for offset in range(0, length, WORD):
+        count = min(WORD, length - offset)
+        source = reads.starts[row] + length - offset - count
+        target = (reads.starts[row + 1] + offset) >> 2
+        store_word(reads.bits, target, reverse_bases(~bases_at(reads.bits, source, count), count))
+        if reads.has_unknown[row]:
+            unknown = bases_at(reads.unknown, source, count)
+            store_word(reads.unknown, target, reverse_bases(unknown, count))
 
 
 def unpack(packed: Packed, row: int) -> Bytes:

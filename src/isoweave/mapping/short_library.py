@@ -24,7 +24,7 @@ from isoweave.mapping.short_search import (
 )
 from isoweave.model.arrays import Ints
 from isoweave.model.evidence import Evidence
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.threads import ordered_map
 
@@ -69,7 +69,7 @@ def map_short_library(
     threads: int,
 ) -> ShortLibrary:
     """`name` is what messages call the library."""
-    map_batch = partial(_map, index, mark_genes(index, gene_numbers(transcripts)))
+    map_batch = partial(_map, index, mark_genes(index, transcripts.gene_numbers))
     pilot: list[_Mapped] = []
     mapped = 0
 

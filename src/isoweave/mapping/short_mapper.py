@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.formats.fastq import SEQUENCE_LENGTH, SEQUENCE_START, Records
-from isoweave.mapping.packed import Packed
+from isoweave.mapping.packed import Packed, fill_reverse
 from isoweave.mapping.placements import (
     ABSENT,
     MAX_PLACEMENTS,
@@ -32,7 +32,7 @@ from isoweave.mapping.seeds import (
     window_seed,
 )
 from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
-from isoweave.mapping.short_packing import empty_rows, fill_reverse, known_bases, pack_read
+from isoweave.mapping.short_packing import empty_rows, known_bases, pack_read
 from isoweave.mapping.short_search import COMMON_SEED, Genes, Search, new_search, search_fragment
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import prefetch

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isoweave.formats.fastq import MAX_READ_LENGTH
-from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, reverse_bases
+from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, fill_reverse
 from isoweave.model.arrays import Bytes
 from isoweave.model.dna import CODE_OF_LETTER, UNKNOWN, encode
 from isoweave.runtime.intrinsics import load_word, popcount, store_word
@@ -54,20 +54,6 @@ def pack_read(text: Bytes, start: int, length: int, reads: Packed, row: int) -> 
         for offset in range(length):
             if CODE_OF_LETTER[text[start + offset]] >= UNKNOWN:
                 reads.unknown[first_byte + (offset >> 2)] |= 1 << 2 * (offset & 3)
-
-
-@inline
-def fill_reverse(reads: Packed, row: int) -> None:
-    length = reads.lengths[row + 1] = reads.lengths[row]
-    reads.has_unknown[row + 1] = reads.has_unknown[row]
-    for offset in range(0, length, WORD):
-        count = min(WORD, length - offset)
-        source = reads.starts[row] + length - offset - count
-        target = (reads.starts[row + 1] + offset) >> 2
-        store_word(reads.bits, target, reverse_bases(~bases_at(reads.bits, source, count), count))
-        if reads.has_unknown[row]:
-            unknown = bases_at(reads.unknown, source, count)
-            store_word(reads.unknown, target, reverse_bases(unknown, count))
 
 
 @helper

@@ -26,3 +26,10 @@ def take_rows(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     sizes = offsets[rows + 1] - offsets[rows]
     taken = offsets_of(sizes)
     return taken, np.repeat(offsets[rows] - taken[:-1], sizes) + np.arange(taken[-1])
+
+
+def as_tpm(abundance: Floats) -> Floats:
+    """Each column scaled to a million."""
+    totals = np.maximum(abundance.sum(axis=0, dtype=np.float64), 1e-30)
+    tpm: Floats = abundance * (1e6 / totals).astype(abundance.dtype)
+    return tpm

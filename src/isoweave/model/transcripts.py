@@ -1,6 +1,7 @@
 """What is known of each reference transcript before any read is seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ class Transcripts:
     structures: Structures | None
     """None for a reference made without an annotation."""
 
+    @cached_property
+    def gene_numbers(self) -> Ints:
+        """Each transcript's gene, numbered in order of first appearance."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(gene, len(numbers)) for gene in self.gene_ids])
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -33,9 +40,3 @@ class Reference:
     notes: dict[str, Any]
     """What was skipped, renamed or inferred while reading, for `summary.json`."""
     warnings: list[str]
-
-
-def gene_numbers(transcripts: Transcripts) -> Ints:
-    """Each transcript's gene, numbered in order of first appearance."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(gene, len(numbers)) for gene in transcripts.gene_ids])

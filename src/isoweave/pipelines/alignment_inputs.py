@@ -42,10 +42,6 @@ class Inputs:
     warnings: list[str]
 
 
-def as_list(paths: PathLike | Sequence[PathLike]) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
 def sample_names(paths: Sequence[PathLike], given: Sequence[str] | None) -> list[str]:
     """The given names, or else the files' own; with their folders' if those are not distinct."""
     if not paths:

@@ -15,11 +15,10 @@ from isoweave.ends.junctions import StrandEvidence
 from isoweave.ends.libraries import Library
 from isoweave.ends.settings import Model, Settings
 from isoweave.formats.assembly_folder import FORMAT_VERSION, write_assembly
-from isoweave.formats.inputs import PathLike
+from isoweave.formats.inputs import PathLike, as_list
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.model.strandedness import StrandChoice
 from isoweave.pipelines.alignment_inputs import (
-    as_list,
     read_inputs,
     sample_names,
     strand_choices,

@@ -8,13 +8,12 @@ import polars as pl
 
 from isoweave.formats.fasta import write_fasta
 from isoweave.formats.refined_gtf import write_annotation
-from isoweave.model.arrays import Floats
+from isoweave.model.arrays import Floats, as_tpm
 from isoweave.pipelines.assemble import assemble
 from isoweave.pipelines.enumerate import enumerate_isoforms
 from isoweave.pipelines.index import index
 from isoweave.pipelines.quant import quant
 from isoweave.runtime.progress import Progress, silent
-from isoweave.simulate.abundances import as_tpm
 from isoweave.simulate.alignments import sampled_fragments, whole_molecules, write_alignments
 from isoweave.simulate.genome import random_genome, spliced_transcripts
 from isoweave.simulate.hidden_ends import last_exons, with_twins

@@ -1,21 +1,20 @@
 """`isoweave quant`."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
 
 from isoweave.abundance.fit import Fit, FitOptions, fit
-from isoweave.abundance.tables import abundance_tables, as_tpm
+from isoweave.abundance.tables import abundance_tables
 from isoweave.formats.index_folder import open_index
-from isoweave.formats.inputs import PathLike
+from isoweave.formats.inputs import PathLike, as_list
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.quant_folder import FORMAT_VERSION, write_salmon_files
 from isoweave.mapping.short_model import Protocol
-from isoweave.model.arrays import Floats
+from isoweave.model.arrays import Floats, as_tpm
 from isoweave.model.choices import PriorChoice
 from isoweave.model.strandedness import StrandChoice
 from isoweave.model.transcripts import Transcripts
@@ -33,7 +32,6 @@ from isoweave.runtime.threads import thread_count
 MAX_REPLICATES = 1000
 
 Paths: TypeAlias = PathLike | Sequence[PathLike]
-Item = TypeVar("Item", bound=PathLike)
 
 
 @dataclass(frozen=True)
@@ -77,10 +75,10 @@ def quant(
     """
     arguments = {name: value for name, value in locals().items() if name != "progress"}
     _check_options(arguments)
-    lanes = [pair_lanes(_listed(reads_1), _listed(reads_2))]
-    lanes += [pair_lanes(files[:1], files[1:]) for files in map(_listed, short)]
-    tables = name_columns(_listed(long_counts), _listed(long_counts_column))
-    sources = Sources([library for library in lanes if library], _listed(long), tables)
+    lanes = [pair_lanes(as_list(reads_1), as_list(reads_2))]
+    lanes += [pair_lanes(files[:1], files[1:]) for files in map(as_list, short)]
+    tables = name_columns(as_list(long_counts), as_list(long_counts_column))
+    sources = Sources([library for library in lanes if library], as_list(long), tables)
     if compare_short_only and not (sources.short and (sources.long or sources.long_counts)):
         raise UsageError("--compare-short-only needs both short and long reads")
     sources.check()
@@ -114,10 +112,6 @@ def quant(
         }
         summary = write_summary(folder, "quant", FORMAT_VERSION, content)
     return QuantResult(salmon, *found, draws, summary)
-
-
-def _listed(items: Item | Sequence[Item]) -> list[Item]:
-    return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
 def _check_options(arguments: dict[str, Any]) -> None:

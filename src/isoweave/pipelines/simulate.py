@@ -16,13 +16,13 @@ from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.reference import read_reference
 from isoweave.formats.tables import read_table
 from isoweave.model.annotation import Structures
-from isoweave.model.arrays import Floats, Ints
+from isoweave.model.arrays import Floats, Ints, as_tpm
 from isoweave.model.names import alias_contigs, examples, match_ids
-from isoweave.model.transcripts import Transcripts, gene_numbers
+from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Advance, Progress, silent
 from isoweave.runtime.threads import thread_count
-from isoweave.simulate.abundances import as_tpm, exponential_truth, sparse_truth
+from isoweave.simulate.abundances import exponential_truth, sparse_truth
 from isoweave.simulate.alignments import sampled_fragments, write_alignments
 from isoweave.simulate.long_reads import (
     PLATFORMS,
@@ -139,7 +139,7 @@ def _true_tpm(
     truth: PathLike, column: str | None, transcripts: Transcripts, seed: int
 ) -> tuple[Floats, list[str]]:
     if truth == "sparse":
-        return sparse_truth(gene_numbers(transcripts), seed), []
+        return sparse_truth(transcripts.gene_numbers, seed), []
     if truth == "exponential":
         return exponential_truth(len(transcripts.ids), seed), []
     table = read_table(truth, header_optional=True)

@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from isoweave.model.arrays import Floats, Ints
+from isoweave.model.arrays import Floats, Ints, as_tpm
 
 _GENE_LOG_SD = 2.0
 _SHARE_LOG_SD = 1.5
 _SILENT_GENES = 0.25
 _SILENT_MINOR_ISOFORMS = 0.5
-
-
-def as_tpm(abundances: Floats) -> Floats:
-    tpm: Floats = abundances * (1e6 / abundances.sum())
-    return tpm
 
 
 def exponential_truth(transcript_count: int, seed: int) -> Floats:
