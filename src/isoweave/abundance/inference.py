@@ -11,6 +11,7 @@ from isoweave.abundance.prior import Prior, default_prior, find_kinds, improve_p
 from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
 from isoweave.abundance.propagation import PIVOT, Posterior, new_scratch, propagate, start_posterior
 from isoweave.model.arrays import Floats, Ints, take_rows
+from isoweave.model.intervals import sum_rows
 from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.progress import Advance, ignore
 
@@ -18,6 +19,7 @@ _LEARNING_POSITIONS = 12_000
 _LEARNING_ROUNDS = 8
 _LEARNING_SWEEPS = 3
 _PRIOR_STEPS = 8
+_PIECES = 4
 _SWEEPS = 30
 _EXCHANGES = 2
 _PHANTOM_COST = 0.9
@@ -36,7 +38,7 @@ class Inference:
 
     def gather(self, by_transcript: Floats) -> Floats:
         """By position, with twins added up."""
-        return _sum_by(self.parts.position_of, by_transcript)
+        return sum_rows(by_transcript, self.parts.position_of)
 
     def spread(self, by_position: Floats) -> Floats:
         """By transcript, split evenly between twins."""
@@ -54,7 +56,7 @@ def infer(
     reads = rough * sum(library.exposure for library in libraries)
     parts = partition([library.evidence for library in libraries], transcripts.gene_numbers, reads)
     problem = lay_out(libraries, parts)
-    state = start_posterior(_sum_by(parts.position_of, rough))
+    state = start_posterior(sum_rows(rough, parts.position_of))
     biotypes = [transcripts.biotypes[member] for member in parts.members.tolist()]
     prior = default_prior(find_kinds(parts.families, biotypes, transcripts.lengths[parts.members]))
 
@@ -67,12 +69,12 @@ def infer(
     update_outside(problem, libraries, state.mean)
     blocks = np.arange(len(parts.block_offsets) - 1)
     sample = np.ascontiguousarray(blocks[:: max(len(parts.members) // _LEARNING_POSITIONS, 1)])
-    positions = take_rows(parts.block_offsets, sample)[1]
+    pieces = [take_rows(parts.block_offsets, run)[1] for run in np.array_split(sample, _PIECES)]
     for _ in range(_LEARNING_ROUNDS):
         sweep(sample, _LEARNING_SWEEPS)
-        likelihoods = state.likelihoods[positions]
+        seen = [(positions, state.likelihoods[positions]) for positions in pieces]
         for _ in range(_PRIOR_STEPS):
-            prior = improve_prior(prior, parts.families, positions, likelihoods)
+            prior = improve_prior(prior, parts.families, seen, threads)
     sweep(blocks, _SWEEPS, advance)
     for _ in range(_EXCHANGES):
         sweep(update_outside(problem, libraries, state.mean), _SWEEPS // 3)
@@ -87,24 +89,20 @@ def best_guess(inference: Inference) -> Floats:
     """
     state, families = inference.posterior, inference.parts.families
     reads, exposure = trusted_reads(inference, state.mean)
-    wanted = _sum_by(families, reads)
+    wanted = sum_rows(reads, families)
     is_dropped = state.log_mean**2 < _PHANTOM_COST * state.absence
     # Where too many reads would lose their owners, all of those stay, in part.
-    allowed = (_MOST_DROPPED * wanted + _CRUMB) / (_sum_by(families, reads * is_dropped) + 1e-9)
+    allowed = (_MOST_DROPPED * wanted + _CRUMB) / (sum_rows(reads * is_dropped, families) + 1e-9)
     kept = np.where(is_dropped, np.maximum(1 - allowed, 0)[families], 1)
     guess = PIVOT * np.expm1(state.log_mean * kept)
 
     # The reads that are lacking go where they are neither improbable nor a large relative change.
     slack = kept**2 * exposure / (1 / state.variance + 1 / (_SMALL_CHANGE * (guess + PIVOT)) ** 2)
-    lacking = wanted - _sum_by(families, guess * exposure)
-    pull = lacking / (_sum_by(families, slack * exposure) + 1e-100)
+    lacking = wanted - sum_rows(guess * exposure, families)
+    pull = lacking / (sum_rows(slack * exposure, families) + 1e-100)
     guess = np.maximum(guess + slack * pull[families], guess / 2)
-    scale = wanted / (_sum_by(families, guess * exposure) + 1e-100)
+    scale = wanted / (sum_rows(guess * exposure, families) + 1e-100)
     return np.asarray(guess * scale[families])
-
-
-def _sum_by(groups: Ints, values: Floats) -> Floats:
-    return np.bincount(groups, values).astype(np.float64)
 
 
 def trusted_reads(inference: Inference, abundance: Floats) -> tuple[Floats, Floats]:

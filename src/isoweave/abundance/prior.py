@@ -15,6 +15,7 @@ from isoweave.abundance.marginal import BINS
 from isoweave.abundance.quadratic import add_multiple, dot
 from isoweave.model.arrays import Floats, Ints
 from isoweave.runtime.jit import helper, kernel
+from isoweave.runtime.threads import ordered_map
 
 LEVELS = 32
 _STEPS = np.arange(-20, 7)
@@ -73,9 +74,12 @@ def _tabulate(kinds: Kinds, levels: Floats, absence: Floats, steps: Floats) -> P
     return Prior(kinds, levels, absence, steps, np.ascontiguousarray(table + _FLOOR))
 
 
-def improve_prior(prior: Prior, families: Ints, positions: Ints, likelihoods: Floats) -> Prior:
-    """One round of EM. `likelihoods` has a row of bins for each of `positions`: whole families."""
-    level_counts, pulls = _expected_counts(prior, families, positions, likelihoods)
+def improve_prior(
+    prior: Prior, families: Ints, seen: list[tuple[Ints, Floats]], threads: int
+) -> Prior:
+    """One round of EM. Each item of `seen` is whole families' positions, and their likelihoods."""
+    counted = ordered_map(lambda piece: _expected_counts(prior, families, *piece), seen, threads)
+    level_counts, pulls = (np.sum(each, axis=0) for each in zip(*counted, strict=True))
     absent = pulls[:, 0, :] * prior.absence
     present = pulls[:, _BIN_OF, np.arange(LEVELS)[:, None]] * prior.steps[:, None, :]
     present *= 1 - prior.absence[:, :, None]

@@ -1,5 +1,6 @@
 """The `isoweave` command. Errors become one line and an exit status here, and only here."""
 
+import gc
 import os
 import signal
 import sys
@@ -60,6 +61,8 @@ def _fail(message: str, status: int) -> NoReturn:
 def main() -> None:
     # Threaded BLAS sums in an order that depends on the machine, and ignores --threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage; collecting as often as usual costs 0.3 s.
+    gc.set_threshold(200_000)
     # A scheduler's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

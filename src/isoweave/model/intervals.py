@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from isoweave.model.arrays import Floats, Ints, offsets_of
+from isoweave.model.arrays import Floats, Ints
+from isoweave.runtime.jit import kernel
 
 
 def interval_columns(name: str, estimate: Floats, replicates: Floats) -> dict[str, Floats]:
@@ -20,5 +21,17 @@ def interval_columns(name: str, estimate: Floats, replicates: Floats) -> dict[st
 
 def sum_rows(values: Floats, groups: Ints) -> Floats:
     """The sum of each group's rows. Groups are numbered from 0, with no gaps."""
-    starts = offsets_of(np.bincount(groups))[:-1]
-    return np.add.reduceat(values[np.argsort(groups, kind="stable")], starts)
+    if values.ndim == 1:
+        return np.bincount(groups, values).astype(np.float64)
+    sums = np.zeros((groups.max() + 1, values.shape[1]), values.dtype)
+    if sums.size:
+        _add_rows(np.ascontiguousarray(values), groups, sums)
+    return sums
+
+
+@kernel
+def _add_rows(values: Floats, groups: Ints, sums: Floats) -> None:
+    for row in range(len(groups)):
+        source, target = values[row], sums[groups[row]]
+        for column in range(len(source)):
+            target[column] += source[column]
