@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from isoweave.pipelines.compare import compare as compare
     from isoweave.pipelines.demo import demo as demo
     from isoweave.pipelines.enumerate import enumerate_isoforms as enumerate_isoforms
+    from isoweave.pipelines.explain import explain as explain
     from isoweave.pipelines.index import index as index
     from isoweave.pipelines.psi import psi as psi
     from isoweave.pipelines.quant import quant as quant
@@ -30,6 +31,7 @@ _PIPELINE_OF = {
     "enumerate_isoforms": "enumerate",
     "psi": "psi",
     "compare": "compare",
+    "explain": "explain",
 }
 
 

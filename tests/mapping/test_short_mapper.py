@@ -116,3 +116,11 @@ def test_many_seeds_and_isoforms_give_one_hit_each(isoforms):
     transcripts = [dna(30 + number, number) + D for number in range(isoforms)]
     hits = map_all([READS_OF_D["deletion"]] * 700, transcripts, [0] * isoforms)
     assert all([hit[0] for hit in found] == list(range(isoforms)) for found in hits)
+
+
+def test_a_read_with_a_gap_finds_its_own_copy_of_a_repeat():
+    generator = random.Random(1)
+    copies = [substitute(D, *generator.sample(range(700), 50)) for _ in range(3000)]
+    first, second = mates(copies[1234][100:350], 100)
+    hits = map_all([(first[:60] + first[62:], second)], copies, range(3000))
+    assert {hit[0] for hit in hits[0]} == {1234}

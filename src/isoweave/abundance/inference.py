@@ -22,10 +22,11 @@ _PRIOR_STEPS = 8
 _PIECES = 4
 _SWEEPS = 30
 _EXCHANGES = 2
-_PHANTOM_COST = 0.9
+_PHANTOM_COST = 0.8
 _MOST_DROPPED = 0.4
 _CRUMB = 0.3
 _SMALL_CHANGE = 0.2
+_SHORT_EXPOSURE = 0.4
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def best_guess(inference: Inference) -> Floats:
     """The abundance to report, by position.
 
     It minimises the expected squared error in log(1 + abundance / PIVOT), plus a cost for
-    reporting a transcript that is absent. Each family is then made to hold exactly its reads.
+    reporting a transcript that is absent. Each family is then made to hold exactly its reads,
+    unless it is so short that one read more or less would swing its abundance.
     """
     state, families = inference.posterior, inference.parts.families
     reads, exposure = trusted_reads(inference, state.mean)
@@ -95,6 +97,9 @@ def best_guess(inference: Inference) -> Floats:
     allowed = (_MOST_DROPPED * wanted + _CRUMB) / (sum_rows(reads * is_dropped, families) + 1e-9)
     kept = np.where(is_dropped, np.maximum(1 - allowed, 0)[families], 1)
     guess = PIVOT * np.expm1(state.log_mean * kept)
+    longest = np.maximum.reduceat(exposure, np.flatnonzero(np.diff(families, prepend=-1)))
+    believed = sum_rows(state.mean * exposure * kept, families)
+    wanted += np.maximum(1 - longest / _SHORT_EXPOSURE, 0) * (believed - wanted)
 
     # The reads that are lacking go where they are neither improbable nor a large relative change.
     slack = kept**2 * exposure / (1 / state.variance + 1 / (_SMALL_CHANGE * (guess + PIVOT)) ** 2)

@@ -21,6 +21,7 @@ _COMMANDS = (
     "enumerate",
     "psi",
     "compare",
+    "explain",
 )
 
 app = typer.Typer(

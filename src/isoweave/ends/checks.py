@@ -52,19 +52,17 @@ def profile_table(profile: Profile, references: References) -> pl.DataFrame:
 
 
 def plot_profile(path: Path, table: pl.DataFrame, calls: int) -> None:
-    from matplotlib.figure import Figure
+    from isoweave.formats.figures import new_figure
 
     labels = {"polya_signal": "AATAAA or ATTAAA (expected at -21)", "known_site": "known site"}
-    figure = Figure(figsize=(6, 3.8))
-    figure.subplots_adjust(left=0.12, right=0.97, bottom=0.14, top=0.9)
-    axes = figure.add_subplot()
-    for name in table.columns[1:]:
-        axes.plot(table["distance"], table[name], label=labels[name])
-    axes.axvline(0, color="0.7", linewidth=0.8)
-    axes.set(xlabel="Distance from the call (nt)", ylabel=f"Share with one within {_NEAR} nt")
-    axes.set(title=f"{calls:,} 3' ends from coverage alone", ylim=(0, None))
-    axes.legend(frameon=False, loc="upper right", fontsize="small")
-    figure.savefig(path, dpi=120, metadata={"Software": None})
+    with new_figure(path, 6, 3.8) as figure:
+        axes = figure.subplots()
+        for name in table.columns[1:]:
+            axes.plot(table["distance"], table[name], label=labels[name])
+        axes.axvline(0, color="0.7", linewidth=0.8)
+        axes.set(xlabel="Distance from the call (nt)", ylabel=f"Share with one within {_NEAR} nt")
+        axes.set(title=f"{calls:,} 3' ends from coverage alone", ylim=(0, None))
+        axes.legend(frameon=False, loc="upper right", fontsize="small")
 
 
 def _calls_near(found: Flags) -> Ints:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
-from warnings import catch_warnings
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,6 @@ from isoweave.ends.signals import PartReads
 _MARGIN = 400
 _MOST_POINTS, _MOST_MODELS = 2000, 16
 _OLD, _NEW, _COVERAGE, _LONG = "#555555", "#b2182b", "#a6bddb", "#2166ac"
-# Names are the user's text: a $ in one must not start a formula.
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 class Model(NamedTuple):
@@ -34,8 +31,7 @@ def plot_gene(
     parts: Sequence[Part],
 ) -> None:
     """`sites` are the gene's, on one contig and strand. Transcription runs from left to right."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    from isoweave.formats.figures import new_figure
 
     chrom, strand = sites["chrom"][0], 1 if sites["strand"][0] == "+" else -1
     low, high = int(sites["exon_start"].to_numpy().min()), int(sites["exon_end"].to_numpy().max())
@@ -48,12 +44,10 @@ def plot_gene(
     offset = reads.part.place([chrom])[0]
     edges = np.unique(np.linspace(low, high, _MOST_POINTS).astype(np.int64))
 
-    with rc_context(_STYLE), catch_warnings(action="ignore", category=UserWarning):  # type: ignore[arg-type]
-        heights = [2.0, *[1.0] * bool(reads.long), *[0.3 + 0.22 * len(models)] * bool(models)]
-        figure = Figure(figsize=(8, sum(heights) + 1), layout="constrained")
-        axes = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[
-            :, 0
-        ]
+    heights = [2.0, *[1.0] * bool(reads.long), *[0.3 + 0.22 * len(models)] * bool(models)]
+    with new_figure(path, 8, sum(heights) + 1) as figure:
+        grid = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
+        axes = grid[:, 0]
         depth = reads.depth(reads.short or reads.long, strand)
         levels = depth.mean(offset + edges[:-1], offset + edges[1:])
         axes[0].stairs(levels, edges, fill=True, color=_COVERAGE)
@@ -73,5 +67,3 @@ def plot_gene(
                 panel.axvline(position, color=_NEW, linewidth=0.7, linestyle=":")
         axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
         axes[-1].set_xlabel(f"{chrom} ({sites['strand'][0]}); dotted: sites; red: new isoforms")
-        path.parent.mkdir(exist_ok=True)
-        figure.savefig(path, dpi=110, metadata={"Software": None})

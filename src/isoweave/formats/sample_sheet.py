@@ -106,7 +106,7 @@ def _sample_problems(sample: Sample, strands: list[str], used: Collection[str]) 
         yield f"{name} has several quant folders; quantify its lanes together"
     if "fastq_2" in used and 0 < len(files["fastq_2"]) < len(files["fastq_1"]):
         yield f"{name} has both paired and single-end lanes"
-    if not any(files[column] for column in used):
+    if used and not any(files[column] for column in used):
         yield f"{name} has no {' or '.join(used)}"
 
 

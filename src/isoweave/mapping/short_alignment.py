@@ -81,7 +81,9 @@ def _is_tail(reads: Packed, row: int, begin: int, end: int) -> bool:
     for at in range(begin, end, WORD):
         word = bases_at(reads.bits, reads.starts[row] + at, min(WORD, end - at))
         others += popcount((word | word >> 1) & LOW_BITS)
-    return begin >= WORD - 3 and others * 10 <= end - begin
+        if others * 10 > end - begin:
+            return False
+    return begin >= WORD - 3
 
 
 @inline
@@ -146,7 +148,8 @@ def _likeliest_edit(reads: Packed, reference: Packed, cursor: Cursor) -> tuple[i
     price, after = MISMATCH, _moved(cursor, 1, 1)
     word, seen = _ahead(reads, reference, after, _LOOKAHEAD)
     mismatches = popcount(word)
-    if mismatches < 2:
+    # Beyond a gap, three bases in four differ.
+    if mismatches < 2 or 3 * mismatches < seen:
         return price, after
     lowest = MISMATCH * (1 + mismatches)
     for choice in range(2, 2 * MAX_GAP + 2):

@@ -16,7 +16,15 @@ from isoweave.mapping.placements import (
     make_hit,
     placed,
 )
-from isoweave.mapping.seeds import WINDOW, SeedIndex, bucket_of, find_seeds, prefetch_bucket
+from isoweave.mapping.seeds import (
+    WINDOW,
+    K,
+    SeedIndex,
+    bucket_of,
+    find_seeds,
+    position_of,
+    prefetch_bucket,
+)
 from isoweave.mapping.short_alignment import MAX_GAP, MISMATCH, Cursor, gapped_cost, longest_match
 from isoweave.mapping.short_packing import known_bases, trim_adapter
 from isoweave.model.arrays import Flags, Ints
@@ -28,9 +36,10 @@ TOO_SHORT, NO_MATCH, REPETITIVE, DISCORDANT = -1, -2, -3, -4
 
 MAX_ERROR_RATE = 0.12
 COMMON_SEED = 256
-"""A seed with more occurrences is used only when rarer ones find nothing."""
+"""A seed with more occurrences is left to the thorough search."""
 
-_SEEN_BITS = 9
+_ENOUGH_OCCURRENCES = 32
+_SEEN_BITS = 8
 _GOOD_ALONE = 3 * MISMATCH
 _LONG_MATCH = 31
 
@@ -52,6 +61,7 @@ class Search(NamedTuple):
 
     ranks: Ints
     seeds: Ints
+    order: Ints
     seen: Ints
     placements: Ints
     pairs: Ints
@@ -61,6 +71,7 @@ def new_search() -> Search:
     return Search(
         ranks=np.empty((2, MAX_READ_LENGTH + WINDOW), np.int32),
         seeds=np.empty(MAX_READ_LENGTH, np.int64),
+        order=np.empty(MAX_READ_LENGTH, np.int64),
         seen=np.empty(1 << _SEEN_BITS, np.int64),
         placements=np.empty((2, MAX_PLACEMENTS), np.int64),
         pairs=np.empty((MAX_PLACEMENTS, 2), np.int64),
@@ -147,24 +158,32 @@ def _align_mate(index: SeedIndex, reads: Packed, row: int, search: Search, out: 
     seeds = search.seeds[: find_seeds(reads, row, search.ranks, search.seeds)]
     for seed in seeds:
         prefetch_bucket(index, seed)
-    for seed in seeds:
-        prefetch(index.occurrences, bucket_of(index, seed)[0])
-    search.seen[:] = ABSENT
-    count, common_seed, fewest = 0, ABSENT, 1 << 32
-    for seed in seeds:
+    order = search.order[: len(seeds)]
+    for number, seed in enumerate(seeds):
         begin, end = bucket_of(index, seed)
-        if end - begin <= COMMON_SEED:
-            added = add_placements(index, seed, reads.lengths[row], out, count)
-            count = _drop_seen(search.seen, out, count, added)
-        elif end - begin < fewest:
-            common_seed, fewest = seed, end - begin
+        prefetch(index.occurrences, begin)
+        order[number] = (end - begin) << 10 | number
+    _sort(order)
+    search.seen[:] = ABSENT
+    # Rare seeds lead to a read's source, and common ones only add other copies of a repeat.
+    # Two must lie apart, or a single error could have made both.
+    count = occurrences = first_position = 0
+    allowed = MAX_PLACEMENTS
+    for item in order:
+        size, seed = item >> 10, seeds[item & 1023]
+        if occurrences + size > allowed:
+            if occurrences == 0:
+                return REPETITIVE
+            break
+        added = add_placements(index, seed, reads.lengths[row], out, count)
+        if added > count and occurrences == 0:
+            allowed, first_position = 2 * COMMON_SEED, position_of(seed)
+        elif added > count and abs(position_of(seed) - first_position) >= K:
+            allowed = _ENOUGH_OCCURRENCES
+        occurrences += added - count
+        count = _drop_seen(search.seen, out, count, added)
     budget = int(MAX_ERROR_RATE * MISMATCH * known)
     count = _align_placements(reads, row, index.sequences, out[:count], budget)
-    if count == 0 and common_seed != ABSENT:
-        if fewest > MAX_PLACEMENTS:
-            return REPETITIVE
-        count = add_placements(index, common_seed, reads.lengths[row], out, 0)
-        count = _align_placements(reads, row, index.sequences, out[:count], budget)
     return count if count else NO_MATCH
 
 

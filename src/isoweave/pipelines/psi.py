@@ -1,6 +1,5 @@
 """`isoweave psi`."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import polars as pl
 
 from isoweave.formats.abundances import QuantFolders, TpmTable, open_abundances
 from isoweave.formats.gtf import annotation_warnings, read_annotation
-from isoweave.formats.inputs import PathLike, size_on_disk
+from isoweave.formats.inputs import PathLike, as_list, size_on_disk
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.model.annotation import Annotation
 from isoweave.model.arrays import Floats, Ints
@@ -61,7 +60,7 @@ def psi(
 
     `abundances` is `quant` folders, or one table with a column of TPM for each sample.
     """
-    paths = [abundances] if isinstance(abundances, str | os.PathLike) else list(abundances)
+    paths = as_list(abundances)
     threads = thread_count(threads)
     with output_folder(output, "psi") as folder:
         progress("Reading the abundances", None)

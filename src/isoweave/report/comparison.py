@@ -1,21 +1,15 @@
 """The figures of `compare`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
-from warnings import catch_warnings
 
 import numpy as np
 import polars as pl
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 
+from isoweave.formats.figures import DOWN, PLAIN, UP, new_figure
 from isoweave.model.arrays import Floats, Ints
 
-# Names are the user's text: a $ in one must not start a formula.
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-_UP, _DOWN, _PLAIN = "#b2182b", "#2166ac", "#b8b8b8"
 _LABELLED = 8
 _MOST_LABELLED_GROUPS = 12
 
@@ -30,26 +24,16 @@ class Coverage(NamedTuple):
     sites: Ints
 
 
-@contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
-    # The warnings are of letters that the font lacks.
-    with rc_context(_STYLE), catch_warnings(action="ignore", category=UserWarning):  # type: ignore[arg-type]
-        figure = Figure(figsize=(width, height), layout="constrained")
-        yield figure
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=130, metadata={"Software": None})
-
-
 def plot_volcano(path: Path, table: pl.DataFrame, delta: str, title: str, fdr: float) -> None:
     tested = table.select("gene_id", delta, "pvalue", "padj").drop_nulls("pvalue")
     tested = tested.with_columns(height=-pl.col("pvalue").clip(1e-300).log10())
     hits = tested.filter(pl.col("padj") < fdr).sort("pvalue", maintain_order=True)
-    with _figure(path, 6, 4.5) as figure:
+    with new_figure(path, 6, 4.5) as figure:
         axes = figure.subplots()
         for rows, colour, name in [
-            (tested.filter(pl.col("padj") >= fdr), _PLAIN, f"padj >= {fdr:g}"),
-            (hits.filter(pl.col(delta) > 0), _UP, "up"),
-            (hits.filter(pl.col(delta) <= 0), _DOWN, "down"),
+            (tested.filter(pl.col("padj") >= fdr), PLAIN, f"padj >= {fdr:g}"),
+            (hits.filter(pl.col(delta) > 0), UP, "up"),
+            (hits.filter(pl.col(delta) <= 0), DOWN, "down"),
         ]:
             label = f"{name} ({len(rows):,})"
             axes.plot(rows[delta], rows["height"], ".", color=colour, markersize=4, label=label)
@@ -65,7 +49,7 @@ def plot_lengthening(path: Path, pairs: pl.DataFrame, fdr: float) -> None:
     groups = list(dict.fromkeys([*pairs["baseline"], *pairs["group"]]))
     shares = np.full((len(groups), len(groups)), np.nan)
     size = min(3.5 + 0.5 * len(groups), 14)
-    with _figure(path, size + 1.5, size) as figure:
+    with new_figure(path, size + 1.5, size) as figure:
         axes = figure.subplots()
         for pair in pairs.drop_nulls("pvalue").iter_rows(named=True):
             row, column = groups.index(pair["group"]), groups.index(pair["baseline"])
@@ -89,7 +73,7 @@ def plot_coverage(path: Path, coverage: Coverage, groups: Sequence[str]) -> None
     shared = (coverage.positions <= first) if coverage.is_forward else (coverage.positions >= first)
     levels = coverage.depths[:, shared].sum(axis=1) / max(shared.sum(), 1)
     names = list(dict.fromkeys(groups))
-    with _figure(path, 8, 3.4) as figure:
+    with new_figure(path, 8, 3.4) as figure:
         axes = figure.subplots()
         lines = {}
         for depths, level, group in zip(coverage.depths, levels, groups, strict=True):

@@ -1,0 +1,1 @@
+"""Abundance from UTR sequence: affinities, archetypes, forests and what they imply."""
