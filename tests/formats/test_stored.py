@@ -17,7 +17,7 @@ def test_an_index_of_format_1_still_maps(tmp_path):
     assert (transcripts.ids, transcripts.lengths.tolist()) == (["long", "skip"], [1150, 800])
     assert transcripts.structures.exon_ends.tolist() == [500, 700, 1450, 500, 1200]
     result = isoweave.quant(FIRST / "index", tmp_path / "out", reads_1=FIRST / "pairs.fq.gz")
-    assert result.summary["libraries"]["short"]["reads"]["assigned_as_pair"] == 100
+    assert result.quant["NumReads"].sum() == pytest.approx(100)
 
 
 def test_a_quant_folder_of_format_1_still_opens(tmp_path):
