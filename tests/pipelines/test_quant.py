@@ -5,11 +5,13 @@ import gzip
 import json
 import lzma
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -418,3 +420,32 @@ def test_a_large_sample_gives_the_same_bytes_on_any_threads(tmp_path, monkeypatc
     for name in TABLES:
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
     assert pl.Series(result.quant["NumReads"] - truth["fragments"]).abs().sum() < 0.02 * 130_000
+
+
+def test_a_full_disk_fails_in_one_line_and_spares_the_earlier_result(sample, cli, tmp_path):
+    run(sample, tmp_path, sample.paths)
+    flags = ["-i", sample.index, "-1", sample.paths[0], "-o", tmp_path / "out", "--quiet"]
+    cli("quant", *flags[:4], "-o", tmp_path / "compiled")
+    shutil.rmtree(tmp_path / "compiled")
+    for limit in (100, 1500):
+        cap = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+        assert cli("quant", *flags, status=1, preexec_fn=cap).stderr.count("\n") == 1
+    assert_same(sample, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_transcript_without_a_strand_takes_reads_either_way(tmp_path):
+    (tmp_path / "genome.fa").write_text(f">c\n{A}{C}\n")
+    rows = [("plus", 1, 500, "+"), ("either", 501, 1100, ".")]
+    (tmp_path / "genes.gtf").write_text(
+        "".join(
+            f'c\t.\texon\t{start}\t{end}\t.\t{strand}\t.\ttranscript_id "{name}";\n'
+            for name, start, end, strand in rows
+        )
+    )
+    isoweave.index(tmp_path / "i", genome=tmp_path / "genome.fa", annotation=tmp_path / "genes.gtf")
+    pairs = sample_pairs([A], [200], 1, sense=1) + sample_pairs([C], [300], 2, sense=0)
+    paths = write(tmp_path, [fastq([pair[mate] for pair in pairs]).encode() for mate in (0, 1)])
+    result = run(SimpleNamespace(index=tmp_path / "i"), tmp_path, paths)
+    assert result.summary["libraries"]["short"]["strandedness"] == "forward"
+    assert result.quant["NumReads"].to_list() == pytest.approx([200, 300])

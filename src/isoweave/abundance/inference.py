@@ -22,7 +22,8 @@ _PRIOR_STEPS = 8
 _PIECES = 4
 _SWEEPS = 30
 _EXCHANGES = 2
-_PHANTOM_COST = 0.8
+# Long reads rule out most absent isoforms themselves, so fewer real ones need be given up.
+_PHANTOM_COST, _PHANTOM_COST_WITH_LONG_READS = 0.8, 0.3
 _MOST_DROPPED = 0.4
 _CRUMB = 0.3
 _SMALL_CHANGE = 0.2
@@ -92,7 +93,9 @@ def best_guess(inference: Inference) -> Floats:
     state, families = inference.posterior, inference.parts.families
     reads, exposure = trusted_reads(inference, state.mean)
     wanted = sum_rows(reads, families)
-    is_dropped = state.log_mean**2 < _PHANTOM_COST * state.absence
+    has_long = any(library.evidence.platform == "long" for library in inference.libraries)
+    cost = _PHANTOM_COST_WITH_LONG_READS if has_long else _PHANTOM_COST
+    is_dropped = state.log_mean**2 < cost * state.absence
     # Where too many reads would lose their owners, all of those stay, in part.
     allowed = (_MOST_DROPPED * wanted + _CRUMB) / (sum_rows(reads * is_dropped, families) + 1e-9)
     kept = np.where(is_dropped, np.maximum(1 - allowed, 0)[families], 1)

@@ -134,11 +134,8 @@ def _pilot(batches: Iterator[Candidates]) -> list[Candidates]:
 
 
 def _learn(pilot: list[Candidates], transcripts: Transcripts) -> LongModel:
-    without_strand = np.zeros(len(transcripts.ids), np.bool_)
-    if structures := transcripts.structures:
-        without_strand = (structures.strands == 0) & (np.diff(structures.exon_offsets) > 0)
     joined = Candidates(*map(np.concatenate, zip(*pilot, strict=True)))
-    return learn_long_model(joined, transcripts.lengths, without_strand)
+    return learn_long_model(joined, transcripts.lengths, transcripts.without_strand)
 
 
 def _learned(model: LongModel) -> dict[str, Any]:

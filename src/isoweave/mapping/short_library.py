@@ -119,11 +119,10 @@ def _learn(
     sizes = np.concatenate([batch.hits.sizes for batch in pilot])[:PILOT_FRAGMENTS]
     hits = Hits(sizes, np.concatenate([batch.hits.hits for batch in pilot])[: sizes.sum()])
     bases = np.concatenate([batch.bases for batch in pilot])[:PILOT_FRAGMENTS].mean()
-    without_strand = np.zeros(len(transcripts.ids), np.bool_)
-    if structures := transcripts.structures:
-        without_strand = (structures.strands == 0) & (np.diff(structures.exon_offsets) > 0)
     try:
-        return learn_read_model(hits, bases, transcripts.lengths, without_strand, protocol)
+        return learn_read_model(
+            hits, bases, transcripts.lengths, transcripts.without_strand, protocol
+        )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from isoweave.model.annotation import Structures
-from isoweave.model.arrays import Floats, Ints
+from isoweave.model.arrays import Flags, Floats, Ints
 from isoweave.model.dna import Sequences
 
 
@@ -25,6 +25,14 @@ class Transcripts:
     """The share of G and C among the known bases."""
     structures: Structures | None
     """None for a reference made without an annotation."""
+
+    @property
+    def without_strand(self) -> Flags:
+        """Whether the annotation places each transcript, but on neither strand."""
+        if self.structures is None:
+            return np.zeros(len(self.ids), np.bool_)
+        flags: Flags = (self.structures.strands == 0) & (np.diff(self.structures.exon_offsets) > 0)
+        return flags
 
     @cached_property
     def gene_numbers(self) -> Ints:

@@ -82,6 +82,7 @@ def gather_evidence(
         name = "short" if number == 1 else f"short_{number}"
         yield SampleLibrary(name, short.evidence, {"files": files, **short.summary}, short.warnings)
     for number, path in enumerate(sources.long, 1):
+        # Imported here, to spare short-read runs the start-up of pysam.
         from isoweave.mapping.long_library import map_long_library
 
         advance = progress("Mapping long reads", size_on_disk(path))
