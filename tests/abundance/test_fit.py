@@ -141,3 +141,15 @@ def test_long_counts_alone_give_their_own_shares():
     result = fit([evidence_from_counts(counts)], as_transcripts([0, 0, 0, 1, 2, 3]), FitOptions())
     assert shares(result.abundance) * 3000 == pytest.approx(counts, abs=1)
     assert result.biases == [{}]
+
+
+@pytest.mark.parametrize("prior", ["learned", "lognormal", "none"])
+@pytest.mark.parametrize(
+    ("matrix", "counts"),
+    [([[500]], [1]), ([[500] * 600], [900]), (np.diag([1, 1e6, 1e6]), [1e7, 5, 0])],
+    ids=["one read", "600 twins", "beyond the prior's last bin"],
+)
+def test_extreme_samples_keep_their_reads(matrix, counts, prior):
+    result = run(matrix, counts, np.zeros(len(matrix[0]), int), prior=prior, replicates=5)
+    assert np.isfinite(result.replicates).all()
+    assert result.abundance @ result.libraries[0].exposure == pytest.approx(sum(counts), rel=0.01)

@@ -82,8 +82,9 @@ def test_overlapping_mates_and_adapters_cost_nothing(size):
     assert map_all([mates(A[50 : 50 + size], 100)])[0] == [(t, 0, size, 0, 0) for t in range(3)]
 
 
-def test_a_single_read_is_cut_at_its_adapter():
-    assert best(map_all([((A[-20:] + C[:25] + ADAPTERS[0])[:100],)])[0]) == {(1, 400, 0)}
+@pytest.mark.parametrize("adapter", [*ADAPTERS, ADAPTERS[0][:12], substitute(ADAPTERS[0], 3, 9)])
+def test_a_single_read_is_cut_at_its_adapter(adapter):
+    assert map_all([((A[-20:] + C[:25] + adapter)[:100],)])[0] == [(1, 0, 400, 1, 0)]
 
 
 @pytest.mark.parametrize("tail", [5, 20, 45])

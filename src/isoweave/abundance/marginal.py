@@ -17,6 +17,7 @@ LOWEST = 0.15
 
 _EDGES = np.append(0, LOWEST * np.exp(BIN_WIDTH * np.arange(BINS)))
 CENTRES = np.append(0, np.sqrt(_EDGES[1:-1] * _EDGES[2:]))
+_EDGES[-1] = np.inf
 _LOG_CENTRES = np.log(np.maximum(CENTRES, 1e-300))
 _SPREAD = 5.0
 _CELLS_ACROSS = 14

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isoweave.formats.fastq import MAX_READ_LENGTH
-from isoweave.mapping.packed import PADDING, WORD, Packed, bases_at, fill_reverse
+from isoweave.mapping.packed import LOW_BITS, PADDING, WORD, Packed, bases_at, fill_reverse
 from isoweave.model.arrays import Bytes
 from isoweave.model.dna import CODE_OF_LETTER, UNKNOWN, encode
 from isoweave.runtime.intrinsics import load_word, popcount, store_word
@@ -12,12 +12,11 @@ from isoweave.runtime.jit import helper, inline
 _ROW_BASES = (MAX_READ_LENGTH // 32 + 3) * 32
 _EACH_BYTE = 0x0101010101010101
 
-_ADAPTER_LENGTH = 12
-# The starts of Illumina's TruSeq, Nextera and small-RNA adapters, and of MGI's two.
-_ADAPTERS = tuple(
-    sum(int(base) << 2 * position for position, base in enumerate(encode(adapter)))
-    for adapter in b"AGATCGGAAGAG CTGTCTCTTATA TGGAATTCTCGG AAGTCGGAGGCC AAGTCGGATCGT".split()
-)
+_FEWEST_ADAPTER_BASES, _ADAPTER_LENGTH = 12, 16
+# The starts of Illumina's two TruSeq adapters, its Nextera and small-RNA ones, and MGI's two.
+_ADAPTER_TEXT = b"""AGATCGGAAGAGCACA AGATCGGAAGAGCGTC CTGTCTCTTATACACA TGGAATTCTCGGGTGC
+AAGTCGGAGGCCAAGC AAGTCGGATCGTAGCC"""
+_ADAPTERS = np.array([encode(text) @ 4 ** np.arange(len(text)) for text in _ADAPTER_TEXT.split()])
 
 
 def empty_rows(count: int) -> Packed:
@@ -58,12 +57,15 @@ def pack_read(text: Bytes, start: int, length: int, reads: Packed, row: int) -> 
 
 @helper
 def trim_adapter(reads: Packed, row: int) -> None:
-    """Cut a read where a known adapter starts."""
-    for position in range(reads.lengths[row] - _ADAPTER_LENGTH + 1):
-        word = bases_at(reads.bits, reads.starts[row] + position, _ADAPTER_LENGTH)
-        found = False
-        for adapter in _ADAPTERS:
-            found |= word == adapter
+    """Cut a read where a known adapter starts: 12 exact bases, or 16 with up to two errors."""
+    for position in range(reads.lengths[row] - _FEWEST_ADAPTER_BASES + 1):
+        count = min(_ADAPTER_LENGTH, reads.lengths[row] - position)
+        word = bases_at(reads.bits, reads.starts[row] + position, count)
+        compared, found = LOW_BITS & (1 << 2 * count) - 1, False
+        for number in range(len(_ADAPTERS)):
+            different = word ^ _ADAPTERS[number]
+            errors = popcount((different | different >> 1) & compared)
+            found |= 2 * errors <= count - _FEWEST_ADAPTER_BASES
         if found:
             reads.lengths[row] = position
             fill_reverse(reads, row)
