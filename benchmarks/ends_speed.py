@@ -7,11 +7,12 @@ where 10M distinct pairs would give 2,300 at ten times that.
 
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from aligned_samples import refinement_sample
-from harness import ISOWEAVE, parser, run, verdict
+from harness import ISOWEAVE, best_of, parser, verdict
 
 from isoweave.model.annotation import Structures
 from isoweave.simulate.alignments import write_alignments
@@ -26,9 +27,9 @@ def repeated(bam, copies):
     header = subprocess.check_output(["samtools", "view", "-H", bam], text=True)
     contigs = [line.split("\t")[1:3] for line in header.splitlines() if line.startswith("@SQ")]
     lines = [f"@SQ\t{name}_{copy}\t{size}\n" for copy in range(copies) for name, size in contigs]
-    partial = path.with_suffix(".partial")
+    unfinished = path.with_suffix(".partial")
     with subprocess.Popen(
-        ["samtools", "view", "-b", "-o", partial, "-"], stdin=subprocess.PIPE
+        ["samtools", "view", "-b", "-o", unfinished, "-"], stdin=subprocess.PIPE
     ) as writer:
         writer.stdin.write(("@HD\tVN:1.6\tSO:coordinate\n" + "".join(lines)).encode())
         records = subprocess.check_output(["samtools", "view", "-F", "4", bam])
@@ -37,7 +38,7 @@ def repeated(bam, copies):
             for name, _ in contigs:
                 text = text.replace(f"\t{name[3:]}\t".encode(), f"\t{name[3:]}_{copy}\t".encode())
             writer.stdin.write(text)
-    return partial.rename(path)
+    return unfinished.rename(path)
 
 
 def one_locus(cache, last_exon, pairs):
@@ -66,9 +67,7 @@ def main():
         refinement_sample(options.data, options.cache, False, "tra2", 1)[-1], options.copies
     )
 
-    def best(*command):
-        return min((run(*command) for _ in range(options.repeats)), key=lambda cost: cost.seconds)
-
+    best = partial(best_of, options.repeats)
     with tempfile.TemporaryDirectory() as name:
         ours = [*ISOWEAVE, "assemble", "--threads", 2, "-o", Path(name) / "assembly"]
         for last_exon, pairs in (100_000, 200_000), (1000, 500_000):

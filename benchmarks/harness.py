@@ -48,6 +48,10 @@ def run(*command):
     return Cost(wall, user + system, kilobytes * 1024 / 1e9)
 
 
+def best_of(repeats, *command):
+    return min((run(*command) for _ in range(repeats)), key=lambda cost: cost.seconds)
+
+
 def run_once(product, *command):
     """Make `product` with a slow command unless it is cached; return the cost of making it."""
     record = product.with_name(product.name + ".cost.json")

@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-from harness import ISOWEAVE, parser, run, verdict
+from harness import ISOWEAVE, best_of, parser, run, verdict
 from peers import kallisto_command, salmon_command
 from references import kallisto_index, salmon_index, speed_reference
 from samples import own_reads
@@ -19,10 +19,6 @@ from truths import KINDS, true_tpm
 import isoweave
 from isoweave.formats.reference import read_reference
 from isoweave.simulate.short_reads import ShortReadModel, short_read_blocks
-
-
-def best_of(repeats, *command):
-    return min((run(*command) for _ in range(repeats)), key=lambda cost: cost.seconds)
 
 
 def through_pipes(reference, tpm, pairs, work, quant):

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles.short_reads import as_sequences, dna, minimizers
+from oracles.short_reads import as_sequences, dna, minimizers, unpack
 
-from isoweave.mapping.packed import pack, unpack
+from isoweave.mapping.packed import pack
 from isoweave.mapping.seeds import FIELD, WINDOW, K, build_seed_index
 from isoweave.model.dna import decode
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from isoweave.formats.fastq import Block
 from isoweave.model.arrays import offsets_of
-from isoweave.model.dna import Sequences, encode
+from isoweave.model.dna import UNKNOWN, Sequences, encode
 
 ADAPTERS = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC" * 10, "AGATCGGAAGAGCGTCGTGTAGGGAAAGAGTGT" * 10
 
@@ -28,6 +28,16 @@ def substitute(text, *positions):
 
 def as_sequences(texts):
     return Sequences(offsets_of([len(text) for text in texts]), encode("".join(texts).encode()))
+
+
+def unpack(packed, row):
+    """One sequence's base codes."""
+    positions = packed.starts[row] + np.arange(packed.lengths[row])
+    shifts = 2 * (positions & 3)
+    bases = (packed.bits[positions >> 2] >> shifts & 3).astype(np.uint8)
+    if packed.has_unknown[row]:
+        bases[packed.unknown[positions >> 2] >> shifts & 1 == 1] = UNKNOWN
+    return bases
 
 
 def fastq(reads, names=None):

@@ -92,16 +92,6 @@ def fill_reverse(reads: Packed, row: int) -> None:
             store_word(reads.unknown, target, reverse_bases(unknown, count))
 
 
-def unpack(packed: Packed, row: int) -> Bytes:
-    """One sequence's base codes."""
-    positions = packed.starts[row] + np.arange(packed.lengths[row])
-    shifts = 2 * (positions & 3)
-    bases: Bytes = (packed.bits[positions >> 2] >> shifts & 3).astype(np.uint8)
-    if packed.has_unknown[row]:
-        bases[packed.unknown[positions >> 2] >> shifts & 1 == 1] = UNKNOWN
-    return bases
-
-
 @inline
 def bases_at(bits: Bytes, position: int, count: int) -> int:
     """Up to WORD bases from any position."""
