@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from isoweave.pipelines.index import index as index
     from isoweave.pipelines.psi import psi as psi
     from isoweave.pipelines.quant import quant as quant
+    from isoweave.pipelines.report import report as report
     from isoweave.pipelines.simulate import simulate_sample as simulate_sample
 
 _PIPELINE_OF = {
@@ -32,6 +33,7 @@ _PIPELINE_OF = {
     "psi": "psi",
     "compare": "compare",
     "explain": "explain",
+    "report": "report",
 }
 
 

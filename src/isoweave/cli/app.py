@@ -22,6 +22,7 @@ _COMMANDS = (
     "psi",
     "compare",
     "explain",
+    "report",
 )
 
 app = typer.Typer(

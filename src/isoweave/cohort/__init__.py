@@ -1,0 +1,1 @@
+"""A whole study: its checks, its jobs, and their tables merged."""
