@@ -3,12 +3,13 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import typer
 
+from isoweave.cli.interrupts import prompt_stops
 from isoweave.runtime.progress import Advance, Progress, silent
 
 
@@ -24,11 +25,9 @@ def watching(quiet: bool) -> Iterator[Progress]:
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     logger.addHandler(notices)
     try:
-        if quiet or not sys.stderr.isatty():
-            yield silent
-        else:
-            with _bars() as progress:
-                yield progress
+        shown = not quiet and sys.stderr.isatty()
+        with prompt_stops(), _bars() if shown else nullcontext(silent) as progress:
+            yield progress
     finally:
         logger.removeHandler(notices)
 

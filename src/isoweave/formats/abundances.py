@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import as_written
 from isoweave.formats.quant_folder import QuantFolder, open_quant
 from isoweave.formats.tables import read_table
 from isoweave.model.abundance import Abundance
@@ -58,7 +59,8 @@ class QuantFolders:
     def load(self, sample: int, most_draws: int) -> Abundance:
         folder = self.folders[sample]
         table, lengths = folder.table("transcripts.tsv"), folder.table("quant.sf")
-        if not table["transcript_id"].equals(self._id_column) or len(lengths) != len(table):
+        ids = as_written(table["transcript_id"])
+        if not ids.equals(self._id_column) or len(lengths) != len(table):
             raise InputError(
                 f"{folder.path}: its transcripts are not those of {self.folders[0].path}; "
                 "quantify every sample with one index"
@@ -101,7 +103,9 @@ def open_abundances(paths: Sequence[PathLike]) -> TpmTable | QuantFolders:
 def open_quant_folders(samples: Sequence[str], paths: Sequence[PathLike]) -> QuantFolders:
     folders = [open_quant(path) for path in paths]
     table = folders[0].table("transcripts.tsv")
-    ids, genes, parents = (table[f"{of}_id"].to_list() for of in ("transcript", "gene", "parent"))
+    ids, genes, parents = (
+        as_written(table[f"{of}_id"]).to_list() for of in ("transcript", "gene", "parent")
+    )
     return QuantFolders(list(samples), ids, genes, parents, folders)
 
 

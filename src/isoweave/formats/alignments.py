@@ -15,7 +15,13 @@ from typing import BinaryIO
 
 import pysam
 
-from isoweave.formats.inputs import BYTE_ORDER_MARK, PathLike, open_stream, reading
+from isoweave.formats.inputs import (
+    BYTE_ORDER_MARK,
+    PathLike,
+    line_blocks,
+    open_stream,
+    reading,
+)
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 
@@ -137,13 +143,13 @@ class _Feeder:
                 self._failure = error
 
     def _blocks(self, block: bytes) -> Iterator[bytes]:
-        is_text, is_cram = block.startswith(b"@"), block.startswith(b"CRAM")
-        tail = b""
+        if block.startswith(b"@"):
+            for text in line_blocks(self._stream, self._path, _BLOCK_BYTES, block):
+                yield b"\n".join([*filter(None, text.splitlines()), b""])
+            return
+        is_cram, tail = block.startswith(b"CRAM"), b""
         with reading(self._path):
             while block:
-                if is_text:
-                    lines = (block + self._stream.readline()).splitlines()
-                    block = b"\n".join([*filter(None, lines), b""])
                 tail = (tail + block[-_CRAM_END_BYTES:])[-_CRAM_END_BYTES:]
                 yield block
                 block = self._stream.read(_BLOCK_BYTES)

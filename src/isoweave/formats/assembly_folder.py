@@ -8,7 +8,7 @@ from polars import col
 
 from isoweave.formats.gtf_output import write_gtf
 from isoweave.formats.inputs import PathLike
-from isoweave.formats.outputs import read_summary, write_table
+from isoweave.formats.outputs import read_summary, table_as_written, write_table
 from isoweave.runtime.errors import InputError
 
 FORMAT_VERSION = 1
@@ -74,7 +74,7 @@ def read_sites(folder: PathLike) -> pl.DataFrame:
         raise _damaged(path) from None
     if len(sites) != expected:
         raise _damaged(path)
-    return sites
+    return table_as_written(sites)
 
 
 def read_graph(folder: PathLike) -> pl.DataFrame:

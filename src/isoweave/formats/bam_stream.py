@@ -62,10 +62,13 @@ def _is_bam_file(path: PathLike) -> bool:
 
 
 def _encoded(alignments: Alignments) -> Iterator[bytes]:
-    with tempfile.TemporaryDirectory() as folder:
-        batch = Path(folder) / "batch.bam"
+    # A file without a name, so that not even a kill leaves it behind.
+    with tempfile.TemporaryFile() as scratch:
+        batch = f"/dev/fd/{scratch.fileno()}"
         for first in alignments.records:
-            with pysam.AlignmentFile(str(batch), "wbu", header=alignments.header) as file:
+            scratch.seek(0)
+            scratch.truncate()
+            with pysam.AlignmentFile(batch, "wbu", header=alignments.header) as file:
                 for record in chain([first], islice(alignments.records, _RECORDS_A_BATCH)):
                     file.write(record)
             yield from _records_of(batch, 1, ignore)

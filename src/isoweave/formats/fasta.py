@@ -1,33 +1,54 @@
 """FASTA files of transcripts or genomes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
-from isoweave.formats.inputs import BYTE_ORDER_MARK, PathLike, open_stream, reading
+import numpy as np
+
+from isoweave.formats.inputs import (
+    BYTE_ORDER_MARK,
+    PathLike,
+    open_stream,
+    reading,
+    with_rest_of_line,
+)
 from isoweave.model.arrays import Bytes
-from isoweave.model.dna import NOT_A_BASE, decode, encode
+from isoweave.model.dna import CODE_OF_LETTER, NOT_A_BASE, decode
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 
+LONGEST_CONTIG = (1 << 31) - 1
+"""As in BAM."""
+
 _BLOCK_BYTES = 1 << 22
+_CODES, _BLANKS = CODE_OF_LETTER.tobytes(), b" \t\r\n"
 
 
-def read_fasta(path: PathLike, advance: Advance = ignore) -> Iterator[tuple[str, Bytes]]:
+def read_fasta(
+    path: PathLike,
+    advance: Advance = ignore,
+    longest: int = LONGEST_CONTIG,
+    if_longer: str = "split it",
+) -> Iterator[tuple[str, Bytes]]:
     """Each record's whole header line, without `>`, and its base codes."""
-    for number, record in enumerate(_records(path, advance), 1):
-        line, _, lines = record.partition(b"\n")
-        with reading(path):
-            header = line.decode().strip()
+    for (number, header), pieces in groupby(_pieces(path, advance), itemgetter(0)):
         if not header:
             raise InputError(f"{path}: record {number} has no name after '>'")
-        letters = lines.translate(None, b" \t\r\n")
-        bases = encode(letters)
-        if len(bases) and bases.max() == NOT_A_BASE:
-            raise InputError(
-                f"{path}: record {number} ({header.split()[0]}) holds "
-                f"{chr(letters[bases.argmax()])!r}, which is not a base; give DNA or RNA sequences"
-            )
-        yield header, bases
+        codes, size = [], 0
+        for _, lines in pieces:
+            codes.append(piece := lines.translate(_CODES, _BLANKS))
+            size += len(piece)
+            if NOT_A_BASE in piece:
+                letter = chr(lines.translate(None, _BLANKS)[piece.index(NOT_A_BASE)])
+                fault = f"holds {letter!r}, which is not a base; give DNA or RNA sequences"
+            elif size > longest:
+                fault = f"has over {longest:,} bases; {if_longer}"
+            else:
+                continue
+            raise InputError(f"{path}: record {number} ({header.split()[0]}) {fault}")
+        yield header, np.frombuffer(b"".join(codes), np.uint8)
 
 
 def write_fasta(path: Path, records: Iterable[tuple[str, Bytes]]) -> None:
@@ -36,20 +57,22 @@ def write_fasta(path: Path, records: Iterable[tuple[str, Bytes]]) -> None:
             file.write(b">%s\n%s\n" % (header.encode(), decode(bases)))
 
 
-def _records(path: PathLike, advance: Advance) -> Iterator[bytes]:
+def _pieces(path: PathLike, advance: Advance) -> Iterator[tuple[tuple[int, str], bytes]]:
+    """Some of a record's lines, after its number and header. A line may be a whole chromosome."""
     with open_stream(path, advance) as stream, reading(path):
-        block = stream.read(_BLOCK_BYTES).removeprefix(BYTE_ORDER_MARK).lstrip()
-        if not block.startswith(b">"):
+        block = b"\n" + stream.read(_BLOCK_BYTES).removeprefix(BYTE_ORDER_MARK).lstrip()
+        if not block.startswith(b"\n>"):
             raise InputError(f"{path}: not a FASTA file (it does not start with '>')")
-        block = block[1:]
-        pieces: list[bytes] = []
+        record = 0, ""
         while block:
-            # Blocks end with a whole line, so a header's '>' may be the first byte of the next.
-            *finished, unfinished = (block + stream.readline()).split(b"\n>")
-            for piece in finished:
-                yield b"".join([*pieces, piece])
-                pieces = []
-            pieces.append(unfinished)
+            if block.startswith(b"\n>", block.rfind(b"\n")):
+                block = with_rest_of_line(block, stream, path)
+            continued, *started = block.split(b"\n>")
+            if continued:
+                yield record, continued
+            for text in started:
+                header, _, lines = text.partition(b"\n")
+                record = record[0] + 1, header.decode().strip()
+                yield record, lines
             following = stream.read(_BLOCK_BYTES)
-            block = following and b"\n" + following
-        yield b"".join(pieces)
+            block = b"\n" + following if following and block.endswith(b"\n") else following

@@ -1,7 +1,9 @@
 """Transcript models from a GTF or GFF3 file."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -16,6 +18,8 @@ from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 
+MAX_TRANSCRIPTS = 2_000_000
+
 _IS_EXON = col("kind") == "exon"
 _IS_OWN_ROW = col("kind") == "transcript"
 _UNKNOWN_STRAND = 2
@@ -29,9 +33,27 @@ _WARNINGS = {
 }
 
 
+@dataclass
+class ReadOnce:
+    """The path of an annotation that several steps need. The first to read it serves them all."""
+
+    path: PathLike
+    content: tuple[Annotation, dict[str, Any]] | None = None
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
+
+
 def read_annotation(path: PathLike, advance: Advance = ignore) -> tuple[Annotation, dict[str, Any]]:
     """The file's transcripts, and notes of what was skipped or renamed, for `summary.json`."""
+    if isinstance(path, ReadOnce):
+        path.content = path.content or read_annotation(path.path, advance)
+        return path.content[0], dict(path.content[1])
     rows = read_rows(path, advance)
+    if len(rows.details) > MAX_TRANSCRIPTS:
+        raise too_many_transcripts(path)
     # A transcript is numbered by its first line; GFF3 exons may be the first of several.
     details = (
         rows.parts.group_by("key")
@@ -94,6 +116,10 @@ def read_annotation(path: PathLike, advance: Advance = ignore) -> tuple[Annotati
         "circular_contigs": rows.circular_contigs,
     }
     return _annotation(models), notes
+
+
+def too_many_transcripts(path: PathLike) -> InputError:
+    return InputError(f"{path}: has over {MAX_TRANSCRIPTS:,} transcripts; leave some out")
 
 
 def annotation_warnings(path: PathLike, notes: Mapping[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 from polars import col
 
-from isoweave.formats.inputs import PathLike, open_input
+from isoweave.formats.inputs import PathLike, line_blocks, open_input
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance
 
@@ -59,8 +59,8 @@ def _blocks(path: PathLike, advance: Advance) -> Iterator[pl.DataFrame]:
     """Checked rows with 0-based starts. Attributes are most of a file: never all in memory."""
     first_line = 1
     with open_input(path, advance) as stream:
-        while data := stream.read(_BLOCK_BYTES):
-            text = pl.Series("text", [(data + stream.readline()).decode("utf-8-sig")])
+        for data in line_blocks(stream, path, _BLOCK_BYTES):
+            text = pl.Series("text", [data.decode()])
             lines = text.str.split("\n")[0].alias("text").to_frame()
             lines = lines.with_row_index("line", first_line)
             first_line += len(lines) - 1

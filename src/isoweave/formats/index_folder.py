@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import read_summary, write_summary
-from isoweave.formats.store import read_array, write_arrays
+from isoweave.formats.store import check_manifest, read_array, write_arrays
 from isoweave.model.annotation import Structures
 from isoweave.model.transcripts import Transcripts
 
@@ -35,7 +35,9 @@ class IndexFolder:
 
 
 def open_index(path: PathLike) -> IndexFolder:
-    return IndexFolder(Path(path), read_summary(path, "index", FORMAT_VERSION))
+    summary = read_summary(path, "index", FORMAT_VERSION)
+    check_manifest(Path(path), summary)
+    return IndexFolder(Path(path), summary)
 
 
 def write_index(

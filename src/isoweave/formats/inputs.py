@@ -20,6 +20,7 @@ from isoweave.runtime.progress import Advance, ignore
 PathLike: TypeAlias = str | os.PathLike[str]
 Name = TypeVar("Name", bound=PathLike)
 
+MAX_LINE_BYTES = 1 << 25
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BGZF_EOF = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
@@ -98,10 +99,47 @@ def open_input(path: PathLike, advance: Advance = ignore) -> Iterator[BinaryIO]:
         yield stream
 
 
+def with_rest_of_line(block: bytes, stream: BinaryIO, path: PathLike) -> bytes:
+    """What was read of a stream, up to the next line end."""
+    room = MAX_LINE_BYTES - (len(block) - 1 - block.rfind(b"\n"))
+    rest = stream.readline(max(room, 0) + 1)
+    if len(rest.removesuffix(b"\n")) > room:
+        raise InputError(
+            f"{path}: has a line of over {MAX_LINE_BYTES:,} bytes; "
+            "the file is damaged or of another kind"
+        )
+    return block + rest
+
+
+def line_blocks(
+    stream: BinaryIO, path: PathLike, size: int = 1 << 22, start: bytes = b""
+) -> Iterator[bytes]:
+    """A stream's text in blocks of whole lines, without its byte-order mark.
+
+    `start` is what was read of the stream already.
+    """
+    with reading(path):
+        block = (start + stream.read(size)).removeprefix(BYTE_ORDER_MARK)
+        while block:
+            yield with_rest_of_line(block, stream, path)
+            block = stream.read(size)
+
+
 def read_text(path: PathLike) -> str:
     """A whole text file, without its byte-order mark and with every line end as a newline."""
     with open_input(path) as stream:
-        return io.TextIOWrapper(stream, encoding="utf-8-sig").read()
+        text = io.BytesIO(b"".join(line_blocks(stream, path)))
+        return io.TextIOWrapper(text, encoding="utf-8").read()
+
+
+def rereadable(path: PathLike, scratch: Path) -> PathLike:
+    """A text file itself, or a copy in the folder `scratch` of what comes through a pipe."""
+    if Path(path).is_file():
+        return path
+    copy = scratch / f"copy of {Path(path).name}"
+    with open_stream(path) as stream, copy.open("wb") as file:
+        file.writelines(line_blocks(stream, path))
+    return copy
 
 
 def as_list(names: Name | Sequence[Name]) -> list[Name]:

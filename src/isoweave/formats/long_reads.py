@@ -1,9 +1,10 @@
 """Long reads in FASTQ or FASTA, as batches of base codes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
-from isoweave.formats.inputs import BYTE_ORDER_MARK, PathLike, reading
+from isoweave.formats.inputs import BYTE_ORDER_MARK, PathLike, line_blocks
 from isoweave.model.arrays import offsets_of
 from isoweave.model.dna import NOT_A_BASE, Sequences, encode
 from isoweave.runtime.errors import InputError
@@ -20,8 +21,9 @@ def text_reads(stream: BinaryIO, path: PathLike, start: bytes) -> Iterator[bytes
     start = start.removeprefix(BYTE_ORDER_MARK).lstrip()
     if not start.startswith((b"@", b">")):
         raise InputError(f"{path}: not FASTQ, FASTA or BAM; give count tables with --long-counts")
-    blocks = _line_blocks(stream, path, start)
-    return _fastq_reads(blocks, path) if start.startswith(b"@") else _fasta_reads(blocks, path)
+    blocks = line_blocks(stream, path, _BLOCK_BYTES, start)
+    lines = chain.from_iterable(map(_lines, blocks))
+    return _fastq_reads(lines, path) if start.startswith(b"@") else _fasta_reads(lines, path)
 
 
 def read_batches(reads: Iterable[bytes], path: PathLike) -> Iterator[Sequences]:
@@ -56,21 +58,13 @@ def _too_long(path: PathLike) -> InputError:
     return InputError(f"{path}: holds a sequence of over {MAX_READ_LENGTH:,} bases; give reads")
 
 
-def _line_blocks(stream: BinaryIO, path: PathLike, block: bytes) -> Iterator[list[bytes]]:
-    with reading(path):
-        while block:
-            if not block.endswith(b"\n"):
-                block += (rest := stream.readline(MAX_READ_LENGTH + 3))
-                if len(rest) > MAX_READ_LENGTH + 2:
-                    raise _too_long(path)
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n")
-            yield block.removesuffix(b"\n").split(b"\n")
-            block = stream.read(_BLOCK_BYTES)
+def _lines(block: bytes) -> list[bytes]:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n")
+    return block.removesuffix(b"\n").split(b"\n")
 
 
-def _fastq_reads(blocks: Iterator[list[bytes]], path: PathLike) -> Iterator[bytes]:
-    lines = (line for block in blocks for line in block)
+def _fastq_reads(lines: Iterator[bytes], path: PathLike) -> Iterator[bytes]:
     for number, name in enumerate(filter(None, lines), 1):
         letters, plus, qualities = next(lines, b""), next(lines, None), next(lines, b"")
         if not name.startswith(b"@"):
@@ -87,8 +81,7 @@ def _fastq_reads(blocks: Iterator[list[bytes]], path: PathLike) -> Iterator[byte
         raise InputError(f"{path}: record {number:,} {fault}")
 
 
-def _fasta_reads(blocks: Iterator[list[bytes]], path: PathLike) -> Iterator[bytes]:
-    lines = (line for block in blocks for line in block)
+def _fasta_reads(lines: Iterator[bytes], path: PathLike) -> Iterator[bytes]:
     next(lines)
     letters = bytearray()
     for line in lines:

@@ -2,8 +2,6 @@
 
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +10,14 @@ from typing import Any
 import polars as pl
 
 from isoweave.formats.inputs import PathLike
+from isoweave.formats.staging import staging
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.version import __version__
 
 SUMMARY = "summary.json"
+
+_FORMULA = r"\s*(?:[=@]|[-+].)"
+_NUMBER = r"^[-+]\d*\.?\d+$"
 
 
 @contextmanager
@@ -27,20 +29,10 @@ def output_folder(path: PathLike, command: str) -> Iterator[Path]:
     """
     final = Path(path).resolve()
     _check_replaceable(final, command)
-    final.parent.mkdir(parents=True, exist_ok=True)
-    partial, earlier = _hidden_beside(final, "partial"), _hidden_beside(final, "earlier")
-    partial.mkdir()
-    try:
+    with staging(final) as partial:
+        partial.mkdir()
         yield partial
         _check_replaceable(final, command)
-        if final.exists():
-            final.rename(earlier)
-        partial.rename(final)
-    finally:
-        if earlier.exists() and not final.exists():
-            earlier.rename(final)
-        shutil.rmtree(partial, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
 
 
 @contextmanager
@@ -49,13 +41,8 @@ def output_file(path: PathLike) -> Iterator[Path]:
     final = Path(path).resolve()
     if final.exists() and not final.is_file():
         raise UsageError(f"{path} is not a regular file; name a file to write")
-    final.parent.mkdir(parents=True, exist_ok=True)
-    partial = _hidden_beside(final, "partial")
-    try:
+    with staging(final) as partial:
         yield partial
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_summary(
@@ -94,18 +81,40 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def write_table(path: Path, table: pl.DataFrame, decimals: int | None = 6) -> None:
-    """Tab-separated, with one header row; a missing value is an empty field."""
+    """Tab-separated, with one header row; a missing value is an empty field.
+
+    In a `.tsv` file, an apostrophe precedes any text that a spreadsheet would run as a formula.
+    """
+    if path.suffix == ".tsv":
+        table = table.with_columns(_as_text(table[name]) for name in _text_columns(table))
+        table.columns = _as_text(pl.Series(table.columns, dtype=pl.String)).to_list()
     with path.open("wb") as file:
         table.write_csv(file, separator="\t", float_precision=decimals)
+
+
+def as_written(cells: pl.Series) -> pl.Series:
+    """Text as it was before `write_table`."""
+    return cells.str.replace(f"^'({_FORMULA})", "$1") if cells.str.starts_with("'").any() else cells
+
+
+def table_as_written(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(as_written(table[name]) for name in _text_columns(table))
+
+
+def _text_columns(table: pl.DataFrame) -> list[str]:
+    return [name for name, kind in table.schema.items() if kind == pl.String]
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    is_formula = cells.str.contains(f"^{_FORMULA}")
+    if not is_formula.any():
+        return cells
+    return cells.zip_with(~is_formula | cells.str.contains(_NUMBER), "'" + cells)
 
 
 def _plain(value: Any) -> Any:
     """Paths and NumPy values, as JSON can hold them."""
     return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()
-
-
-def _hidden_beside(path: Path, state: str) -> Path:
-    return path.with_name(f".{path.name}.{state}-{secrets.token_hex(4)}")
 
 
 def _files_in(folder: Path) -> list[str]:

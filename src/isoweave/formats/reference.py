@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isoweave.formats.fasta import read_fasta
-from isoweave.formats.gtf import annotation_warnings, read_annotation
+from isoweave.formats.gtf import (
+    MAX_TRANSCRIPTS,
+    annotation_warnings,
+    read_annotation,
+    too_many_transcripts,
+)
 from isoweave.formats.gtf_rows import ID_PREFIX
 from isoweave.formats.inputs import PathLike, size_on_disk
 from isoweave.model.annotation import Annotation, Structures
@@ -23,6 +28,7 @@ from isoweave.runtime.progress import Advance, Progress, silent
 LONGEST_TRANSCRIPT = 500_000
 """Anything longer is taken for a chromosome. The longest in GENCODE has about 350,000 bases."""
 
+_GIVE_A_GENOME = "give a genome with --genome and --annotation"
 _CHROMOSOME_HEADER = re.compile(r"chr(?:\d+|[IVXY]+)(?:\s|$)|\S+ dna(?:_[sr]m)?:")
 _GENCODE_HEADER = re.compile(r"ENS\w*T\w+[^|]*\|ENS\w*G\w|(?:[^|]*\|){6}\d+\|.*\|$")
 _CIRCULAR = re.compile(r"(?i)topology=circular|circular=true")
@@ -94,14 +100,18 @@ def read_reference(
 def _from_transcripts(path: PathLike, advance: Advance) -> _Found:
     labels: dict[str, _Label] = {}
     sequences = []
-    for number, (header, bases) in enumerate(read_fasta(path, advance), 1):
+    advice = f"it is a chromosome, not a transcript, so {_GIVE_A_GENOME}"
+    records = read_fasta(path, advance, LONGEST_TRANSCRIPT, advice)
+    for number, (header, bases) in enumerate(records, 1):
         label = _label(header)
         record = f"{path}: record {number} ({label.id})"
-        if len(bases) > LONGEST_TRANSCRIPT or _CHROMOSOME_HEADER.match(header):
+        if _CHROMOSOME_HEADER.match(header):
             raise InputError(
                 f"{record} is a chromosome of {len(bases):,} bases, not a transcript; "
-                "give a genome with --genome and --annotation"
+                f"{_GIVE_A_GENOME}"
             )
+        if number > MAX_TRANSCRIPTS:
+            raise too_many_transcripts(path)
         if label.id in labels:
             raise InputError(f"{record} repeats an earlier name; give each transcript its own")
         if not len(bases):

@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from isoweave.formats.gtf_output import write_gtf
-from isoweave.formats.inputs import BYTE_ORDER_MARK, PathLike, open_stream, reading
+from isoweave.formats.inputs import PathLike, line_blocks, open_stream, reading
 from isoweave.model.annotation import Annotation
 from isoweave.model.arrays import Ints, rows_of, take_rows
 
@@ -63,9 +63,8 @@ def _copy(source: PathLike, file: BinaryIO, parents: pl.Series) -> pl.DataFrame:
     """Copy the lines, and return the coding rows of these transcripts."""
     pieces: list[pl.DataFrame] = []
     with open_stream(source) as stream:
-        while True:
+        for data in line_blocks(stream, source, _BLOCK_BYTES):
             with reading(source):
-                data = (stream.read(_BLOCK_BYTES) + stream.readline()).removeprefix(BYTE_ORDER_MARK)
                 lines = pl.Series("text", [data.decode()]).str.split("\n")[0].alias("text")
             lines = lines.str.strip_chars_end("\r")
             lines = lines.filter(lines.str.contains(r"\S"))
@@ -84,8 +83,7 @@ def _copy(source: PathLike, file: BinaryIO, parents: pl.Series) -> pl.DataFrame:
                     frame=fields.list.get(7),
                 )
             )
-            if not data:
-                return pl.concat(pieces).unique(maintain_order=True)
+    return pl.concat(pieces).unique(maintain_order=True)
 
 
 def _exons(annotation: Annotation, rows: Ints) -> pl.DataFrame:

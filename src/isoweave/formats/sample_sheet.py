@@ -10,6 +10,8 @@ from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError
 
 FILE_COLUMNS = ("fastq_1", "fastq_2", "long_reads", "long_counts", "bam", "quant")
+MAX_SHEET_ROWS = 50_000
+
 _STRANDS = ("auto", "unstranded", "forward", "reverse")
 _MOST_PROBLEMS = 50
 
@@ -35,7 +37,9 @@ class SampleSheet:
 
 def read_sample_sheet(path: PathLike, used: Collection[str] = FILE_COLUMNS) -> SampleSheet:
     """Read a sheet, refusing it with all its problems at once. Files of `used` must exist."""
-    table = read_table(path, lambda names: "sample" in map(str.casefold, names))
+    table = read_table(
+        path, lambda names: "sample" in map(str.casefold, names), most_rows=MAX_SHEET_ROWS
+    )
     if table.find("sample") is None:
         raise InputError(
             f"{path}: needs a column named sample (it has {examples(table.header, 8)})"

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,9 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from isoweave.formats.inputs import PathLike, open_input
+from isoweave.formats.inputs import PathLike, line_blocks, open_input
+from isoweave.formats.outputs import as_written
 from isoweave.model.arrays import Floats, Ints
 from isoweave.runtime.errors import InputError
+
+MAX_COLUMNS = 50_000
+MAX_ROWS = 10_000_000
 
 _SEPARATORS = "\t;, "
 _LINES_TO_JUDGE_BY = 200
@@ -85,6 +90,7 @@ def read_table(
     path: PathLike,
     is_header: Callable[[list[str]], bool] | None = None,
     header_optional: bool = False,
+    most_rows: int = MAX_ROWS,
 ) -> Table:
     """Read a table, passing over titles, empty rows and lines that start with `#`.
 
@@ -93,23 +99,26 @@ def read_table(
     column's name is ''.
     """
     with open_input(path) as stream:
-        start = stream.readline()
+        blocks = line_blocks(stream, path)
+        start = next(blocks, b"")
         for magic, kind in _NOT_TEXT.items():
             if start.startswith(magic):
                 raise InputError(f"{path}: this is {kind}; save it as UTF-8 CSV")
-        if b"\0" in start:
+        if b"\0" in start.partition(b"\n")[0]:
             raise InputError(f"{path}: this is UTF-16 or binary data; save it as UTF-8 CSV")
-        first = io.StringIO(start.decode("utf-8-sig"), newline=None)
-        rest = io.TextIOWrapper(stream, encoding="utf-8")
-        lines = chain(first, rest)
-        opening = list(islice(lines, _LINES_TO_JUDGE_BY))
+        opening = list(islice(_lines(start), _LINES_TO_JUDGE_BY))
         separator = _separator(opening, is_header)
-        rows = _rows(chain(opening, lines), separator, path)
+        rows = _rows(chain.from_iterable(map(_lines, chain([start], blocks))), separator, path)
         top = list(islice(rows, _LINES_TO_JUDGE_BY))
         header, first_row = _header(top, is_header, header_optional, path)
         body = (row for row in chain(top[first_row:], rows) if not _is_comment(row.cells))
-        columns, numbers = _columns(body, len(header), path)
+        columns, numbers = _columns(body, len(header), most_rows, path)
+    header = as_written(pl.Series(header)).to_list()
     return Table(path, header, columns, numbers, separator)
+
+
+def _lines(block: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(block), encoding="utf-8")
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -166,6 +175,10 @@ def _rows(lines: Iterable[str], separator: str, path: PathLike) -> Iterator[_Row
             if cells and cells[-1].endswith("\0"):
                 raise csv.Error
             written, previous = len(cells), number
+            if written > MAX_COLUMNS:
+                raise InputError(
+                    f"{path}: line {number} has over {MAX_COLUMNS:,} cells; split the table"
+                )
             if _trimmed(cells):
                 yield _Row(number, cells, written)
     except csv.Error:
@@ -212,9 +225,13 @@ def _header(
     return names + [""] * unnamed, at + 1
 
 
-def _columns(rows: Iterator[_Row], width: int, path: PathLike) -> tuple[list[pl.Series], Ints]:
-    pieces, lines = [], []
-    while batch := list(islice(rows, _CELLS_AT_ONCE // width + 1)):
+def _columns(
+    rows: Iterator[_Row], width: int, most: int, path: PathLike
+) -> tuple[list[pl.Series], Ints]:
+    pieces, lines = [], array("q")
+    while batch := list(islice(rows, min(_CELLS_AT_ONCE // width, most) + 1)):
+        if len(lines) + len(batch) > most:
+            raise InputError(f"{path}: has over {most:,} rows; split it, or give the right file")
         for row in batch:
             if len(row.cells) > width:
                 raise InputError(
@@ -224,6 +241,7 @@ def _columns(rows: Iterator[_Row], width: int, path: PathLike) -> tuple[list[pl.
             row.cells.extend([""] * (width - len(row.cells)))
             lines.append(row.line)
         cells = pl.Series(list(chain.from_iterable(row.cells for row in batch))).str.strip_chars()
+        cells = as_written(cells)
         pieces.append([cells.gather_every(width, column) for column in range(width)])
     if not pieces:
         raise InputError(f"{path}: the table has a header but no rows")

@@ -10,24 +10,11 @@ from polars import col
 from isoweave.ends.assembly import Assembled
 from isoweave.ends.picture import Model, plot_gene
 from isoweave.ends.refinement import ADDED, refinements
-from isoweave.formats.inputs import PathLike, open_stream, reading
+from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import write_table
 from isoweave.formats.refined_gtf import write_refined
 from isoweave.model.annotation import Annotation
 from isoweave.pipelines.alignment_inputs import Inputs
-
-
-def rereadable(path: PathLike, scratch: Path) -> PathLike:
-    """The file itself, or a copy of what comes through a pipe."""
-    if Path(path).is_file():
-        return path
-    copy = scratch / "piped annotation"
-    with open_stream(path) as stream, copy.open("wb") as file:
-        while True:
-            with reading(path):
-                block = stream.read(1 << 20)
-            if not file.write(block):
-                return copy
 
 
 def refine(folder: Path, source: PathLike, inputs: Inputs, found: Assembled) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from isoweave.ends.junctions import StrandEvidence
 from isoweave.ends.libraries import Library
 from isoweave.ends.settings import Model, Settings
 from isoweave.formats.assembly_folder import FORMAT_VERSION, write_assembly
-from isoweave.formats.inputs import PathLike, as_list
+from isoweave.formats.inputs import PathLike, as_list, rereadable
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.model.strandedness import StrandChoice
 from isoweave.pipelines.alignment_inputs import (
@@ -23,7 +23,7 @@ from isoweave.pipelines.alignment_inputs import (
     sample_names,
     strand_choices,
 )
-from isoweave.pipelines.annotated_outputs import plot_genes, refine, rereadable
+from isoweave.pipelines.annotated_outputs import plot_genes, refine
 from isoweave.runtime.errors import UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count

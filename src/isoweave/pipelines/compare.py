@@ -1,6 +1,7 @@
 """`isoweave compare`."""
 
 import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from isoweave.formats.inputs import PathLike
+from isoweave.formats.gtf import ReadOnce
+from isoweave.formats.inputs import PathLike, rereadable
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.sample_sheet import SampleSheet, read_sample_sheet
 from isoweave.model.names import examples
@@ -75,16 +77,19 @@ def compare(
         raise UsageError(f"--assembly needs a bam column in {sheet}")
 
     with output_folder(output, "compare") as folder:
+        (scratch := folder / "scratch").mkdir()
+        annotation = annotation and ReadOnce(rereadable(annotation, scratch))
         tables: dict[str, pl.DataFrame | None] = {}
         if study.having("quant"):
             tables["transcripts"], tables["events"] = compare_isoforms(study, annotation)
         if study.having("bam"):
             from isoweave.pipelines.compare_ends import EndOptions, compare_ends, plot_top_genes
 
-            ends = compare_ends(study, EndOptions(annotation, genome, assembly, model), folder)
+            options = EndOptions(annotation, genome, assembly, model, scratch)
+            ends = compare_ends(study, options, folder)
             tables |= {"sites": ends.sites, "genes": ends.genes, "lengthening": ends.lengthening}
             if plots:
-                plot_top_genes(folder / "plots" / "coverage", study, ends, top)
+                plot_top_genes(folder / "plots" / "coverage", study, ends, top, scratch)
         progress("Writing", None)
         made = {name: rows for name, rows in tables.items() if rows is not None}
         for name, rows in made.items():
@@ -101,6 +106,7 @@ def compare(
             **study.summary,
             "warnings": list(dict.fromkeys(study.warnings)),
         }
+        shutil.rmtree(scratch)
         summary = write_summary(folder, "compare", FORMAT_VERSION, content)
     return CompareResult(summary, **tables)
 

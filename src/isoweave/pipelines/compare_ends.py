@@ -33,6 +33,7 @@ class EndOptions(NamedTuple):
     genome: PathLike | None
     assembly: PathLike | None
     model: Model
+    scratch: Path
 
 
 class _File(NamedTuple):
@@ -115,7 +116,7 @@ def _count(
         made = assemble(paths, folder / "assembly", model=options.model, **common)
         sites, described, warnings = made.sites, made.summary["samples"], made.summary["warnings"]
     else:
-        found = count_sites(options.assembly, paths, **common)
+        found = count_sites(options.assembly, paths, scratch=options.scratch, **common)
         sites, described, warnings = found.sites, found.samples, found.warnings
     study.summary["alignments"] = described
     study.warnings.extend(warnings)
@@ -216,7 +217,9 @@ def _lengthening(groups: list[str], extensions: Floats, fragments: Floats) -> pl
     return table.with_columns(padj=adjust(table["pvalue"].to_numpy())).fill_nan(None)
 
 
-def plot_top_genes(folder: Path, study: Study, ends: ComparedEnds, count: int) -> None:
+def plot_top_genes(
+    folder: Path, study: Study, ends: ComparedEnds, count: int, scratch: Path
+) -> None:
     """Draw the significant genes with the smallest p-values, or without replicates the largest
     changes for their counting error."""
     from isoweave.report.comparison import Coverage, plot_coverage
@@ -232,10 +235,14 @@ def plot_top_genes(folder: Path, study: Study, ends: ComparedEnds, count: int) -
         end=col("exon_end") + _PLOT_MARGIN * (col("strand") == "+"),
     )
     files = _files(study)
+    if not all(file.path.is_file() for file in files):
+        study.warnings.append("coverage is not plotted, since a pipe cannot be read again")
+        return
     depths = region_coverage(
         [file.path for file in files],
         top,
         strandedness=ends.strandedness,
+        scratch=scratch,
         threads=study.threads,
         progress=study.progress,
     )

@@ -1,5 +1,6 @@
 """`isoweave explain`."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,7 +149,9 @@ def _fit(
             fitted.predicted[model, :, sample] = held.predicted
         table = pl.DataFrame(shap.astype(np.float32), names, orient="row")
         labels = study.transcripts.select("transcript_id", sample=pl.lit(study.samples[sample]))
-        labels.hstack(table).write_parquet(shap_folder / f"{sample + 1:04}.parquet")
+        # Through memory, since polars reports a full disk as an error of its own.
+        labels.hstack(table).write_parquet(encoded := io.BytesIO())
+        (shap_folder / f"{sample + 1:04}.parquet").write_bytes(encoded.getbuffer())
         fitted.mean_shap[:] += shap[:, :-1] / count
         fitted.importance[:] += np.abs(shap[:, :-1]).mean(axis=0) / count
         fitted.gaps[sample] = analyses.shap_gaps(shap[:, :-1], top)

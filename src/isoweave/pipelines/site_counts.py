@@ -44,10 +44,14 @@ def count_sites(
     names: Sequence[str] | None = None,
     strandedness: StrandChoice | Sequence[StrandChoice] = "auto",
     force_strandedness: bool = False,
+    scratch: Path | None = None,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> SiteCounts:
-    """Count short-read alignments as `assemble` would have. Its junctions give the strands."""
+    """Count short-read alignments as `assemble` would have. Its junctions give the strands.
+
+    Working files go under `scratch`, or else the system's folder for them.
+    """
     names, stated = sample_names(bams, names), strand_choices(strandedness, len(bams))
     sites = read_sites(assembly)
     sites = sites.select(sites.columns[: sites.columns.index("beyond_length") + 1])
@@ -56,7 +60,7 @@ def count_sites(
     junctions = read_graph(assembly).filter(type="junction")
     min_mapq = read_assembly_summary(assembly)["arguments"]["min_mapq"]
     counts = {kind: np.zeros((len(bams), len(sites)), np.int64) for kind in ("segment", "beyond")}
-    with _opened(bams, min_mapq, threads, progress) as inputs:
+    with _opened(bams, min_mapq, scratch, threads, progress) as inputs:
         lengths, references = shared_contigs(inputs.libraries), inputs.references
         spans = {kind: _features(assembly, sites, f"{kind}_", lengths) for kind in counts}
         if len(junctions):
@@ -88,6 +92,7 @@ def region_coverage(
     regions: pl.DataFrame,
     *,
     strandedness: Sequence[Strandedness] | None = None,
+    scratch: Path | None = None,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> list[Ints]:
@@ -99,7 +104,7 @@ def region_coverage(
     sizes = (regions["end"] - regions["start"] + 1).to_list()
     depths: list[Ints] = [np.zeros((len(bams), size), np.int32) for size in sizes]
     for row, bam in enumerate(bams if sizes else ()):
-        with _opened([bam], 0, threads, progress) as inputs:
+        with _opened([bam], 0, scratch, threads, progress) as inputs:
             library = inputs.libraries[0]
             library = replace(library, strandedness=strandedness[row]) if strandedness else library
             features = _features(bam, regions, "", library.contigs)
@@ -115,13 +120,17 @@ def region_coverage(
 
 @contextmanager
 def _opened(
-    bams: Sequence[PathLike], min_mapq: int, threads: int | None, progress: Progress
+    bams: Sequence[PathLike],
+    min_mapq: int,
+    scratch: Path | None,
+    threads: int | None,
+    progress: Progress,
 ) -> Iterator[Inputs]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         yield read_inputs(
             bams,
             [],
-            Path(scratch),
+            Path(folder),
             min_mapq=min_mapq,
             threads=thread_count(threads),
             progress=progress,

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from isoweave.formats.abundances import QuantFolders, TpmTable, open_abundances
+from isoweave.formats.gtf import ReadOnce
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.reference import read_reference
 from isoweave.formats.sample_sheet import read_sample_sheet
@@ -58,6 +59,7 @@ def read_utr_study(
     if by and not sheet:
         raise UsageError("--by names a column of --sheet, which was not given")
     by, covariate = _covariate(sheet, by, source) if sheet else (None, None)
+    annotation = ReadOnce(annotation)
     found = quantified_events(source, annotation, progress)
     known = found.annotation
     reference = read_reference(
