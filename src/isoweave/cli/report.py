@@ -21,6 +21,16 @@ def command(
         Path | None,
         Option("--sheet", metavar="SHEET", help="Sample sheet, for names and covariates."),
     ] = None,
+    annotation: Annotated[
+        Path | None,
+        Option(
+            metavar="GTF", help="For gene names and exons.  [default: the one that was indexed]"
+        ),
+    ] = None,
+    gene: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A gene to show first, by ID or name. Repeat for more."),
+    ] = None,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -29,6 +39,14 @@ def command(
 
     with watching(quiet) as progress:
         result = report(
-            folders, output, spike_ins=spike_ins, sheet=sheet, threads=threads, progress=progress
+            folders,
+            output,
+            spike_ins=spike_ins,
+            sheet=sheet,
+            annotation=annotation,
+            gene=gene or (),
+            threads=threads,
+            progress=progress,
         )
-    close(result.summary, [f"Report: {result.path}"], quiet)
+    points = f"Points that need attention: {result.summary['findings']}"
+    close(result.summary, [points, f"The report is {result.path}"], quiet)

@@ -1,0 +1,234 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from oracles.made_up_results import BASE, GENES, IDS, LENGTHS, write_quant, write_run
+
+from isoweave import InputError, UsageError
+from isoweave.formats import result_folders
+from isoweave.formats.result_folders import distinct_names
+from isoweave.pipelines import report as pipeline
+from isoweave.pipelines.compare import compare
+from isoweave.pipelines.psi import psi
+from isoweave.pipelines.report import report
+
+STORED = Path(__file__).parents[1] / "stored" / "1"
+
+
+@pytest.fixture(autouse=True)
+def _work_in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def data_of(result):
+    return json.loads(re.search('application/json">(.*?)</script>', result.path.read_text())[1])
+
+
+def plain_samples(count=4):
+    return [write_quant(f"s{number}", number) for number in range(count)]
+
+
+def flagged(result):
+    return set(result.findings.filter(pl.col("level") != "note")["title", "subject"].iter_rows())
+
+
+def test_alike_samples_raise_nothing():
+    result = report(plain_samples(12))
+    assert result.findings.is_empty() and "Nothing was flagged" in result.path.read_text()
+    assert result.libraries["assigned"].to_list() == pytest.approx([0.9] * 12)
+
+
+@pytest.mark.parametrize(
+    ("fault", "title"),
+    [
+        ({"assigned": 0.3}, "Under half of the short reads"),
+        ({"assigned": 0.65}, "A lower share of short reads"),
+        ({"reads": 1e5}, "Far fewer short reads"),
+        ({"fragment": 150}, "Unusual fragment lengths"),
+        ({"decay": 5e-4}, "Unusual coverage"),
+        ({"gc": -4}, "Unusual GC bias"),
+        ({"unspliced_share": 0.3}, "More unspliced RNA"),
+        ({"mismatch_rate": 0.02}, "More mismatches"),
+        ({"strandedness": "unstranded"}, "differ in strandedness"),
+        ({"layout": "single"}, "single-end"),
+        ({"protocol": "3'-tag"}, "3'-tag"),
+        ({"ids": IDS[:-2], "levels": BASE[:-2]}, "different indexes"),
+        ({"levels": BASE[::-1]}, "unlike all the others"),
+        ({"seed": 0}, "identical abundances"),
+        ({"long": BASE[::-1] * 50}, "Long and short reads disagree"),
+        ({"warnings": ["short: odd mates"]}, "A warning from quant"),
+    ],
+)
+def test_each_fault_is_found_once_and_in_its_own_sample(fault, title):
+    result = report([*plain_samples(), write_quant("bad", **{"seed": 9, **fault})])
+    [(found, subject)] = flagged(result)
+    assert title in found and subject == "bad"
+
+
+def test_measures_have_the_values_put_in():
+    long = BASE * 100 * (LENGTHS / 1000) ** -0.5
+    result = report(write_quant("a", 0, long=long, gc=np.log(2) / 0.2, decay=np.log(2) / 1600))
+    short = result.libraries.row(0, named=True)
+    assert (short["gc_bias"], short["three_prime_bias"]) == pytest.approx((2, 2), rel=0.03)
+    assert result.libraries["agreement"][1] > 0.9
+    lengths, capture = data_of(result)["libraries"][1]["curves"]["capture"]
+    assert np.polyfit(np.log(lengths), np.log(capture), 1)[0] == pytest.approx(-0.5, abs=0.05)
+
+
+def test_a_run_leads_with_its_failures_and_keeps_its_order():
+    write_quant("run/quant/z", 0, warnings=["short: 5 odd"])
+    write_quant("run/quant/.a", 1, warnings=["short: 71 odd"])
+    write_run(Path("run"), ["z", "m", ".a"], {"dose": ["1", "2", "3"]}, {"m": "m.fq: truncated"})
+    result = report("run")
+    assert result.findings.row(0)[:4] == ("failed", "1 sample failed", "m", "m.fq: truncated")
+    assert result.findings["detail"][1:].to_list() == ["short: 5 odd", "short: 71 odd"]
+    assert result.summary["findings"] == 2 and data_of(result)["samples"] == ["z", ".a"]
+
+
+def test_pca_separates_groups_and_the_switched_gene_leads():
+    other = BASE * np.repeat(np.random.default_rng(5).lognormal(0, 1, GENES), 2)
+    other[[14, 15]] = other[[14, 15]].sum() * np.array([0.02, 0.98])
+    base = np.where(np.arange(len(BASE)) == 15, BASE[14] / 9, BASE)
+    data = data_of(report([write_quant(f"s{n}", n, [base, other][n % 2]) for n in range(6)]))
+    assert np.sign(data["pca"]["genes"]["scores"][0]).tolist() == [-1, 1] * 3
+    assert data["pca"]["genes"]["explained"][0] > 0.9
+    gene = data["genes"][0]
+    assert (gene["id"], gene["isoforms"]) == ("g7", ["t15", "t14"])
+    assert gene["shares"][0] == pytest.approx([10, 98] * 3, abs=5)
+
+
+def test_folders_of_format_1_are_shown_with_their_exons():
+    data = data_of(report([STORED / name for name in ("index", "quant", "assembly")]))
+    [gene], [listing] = data["genes"], data["listings"]
+    assert dict(zip(gene["isoforms"], gene["shares"], strict=True))["long"] == [39]
+    exons = [
+        [int(line.split("\t")[3]) - 1, int(line.split("\t")[4])]
+        for line in (STORED / "genes.gtf").read_text().splitlines()
+        if '"long"' in line
+    ]
+    edges = gene["place"][1] + np.cumsum(gene["steps"][gene["isoforms"].index("long")])
+    assert edges.reshape(-1, 2).tolist() == exons
+    assert listing["values"][0] == [74] and "chr1:4000:+" in listing["rows"][0]
+
+
+def write_annotation():
+    rows = [
+        f"c\t.\texon\t{1000 * (n // 2) + a}\t{1000 * (n // 2) + a + 50}\t.\t+\t.\t"
+        f'gene_id "g{n // 2}"; transcript_id "t{n}"; gene_name "Name{n // 2}";\n'
+        for n in range(2 * GENES)
+        for a in ([1, 201, 401], [1, 401])[n % 2]
+    ]
+    Path("genes.gtf").write_text("".join(rows))
+    return "genes.gtf"
+
+
+def test_top_results_are_the_tables_best_rows(monkeypatch):
+    monkeypatch.setattr(result_folders, "_BATCH_BYTES", 300)
+    changed = np.where(np.arange(len(BASE)) == 20, BASE * 6, BASE)
+    names = [write_quant(f"=s{n}", n, [BASE, changed][n % 2]) for n in range(6)]
+    rows = "".join(f"{name},{'ab'[n % 2]},{name}\n" for n, name in enumerate(names))
+    Path("s.csv").write_text("sample,group,quant\n" + rows)
+    options = {"annotation": write_annotation(), "threads": 1}
+    tests = compare("s.csv", "tests", design="~group", contrast="group,b,a", plots=False, **options)
+    psi(names, "psi", **options)
+    data = data_of(report(".", annotation="genes.gtf"))
+    switches, events, varying = data["listings"]
+    best = tests.events.sort("pvalue", nulls_last=True).row(0, named=True)
+    assert events["rows"][0][:4] == ["Name10", "g10", "skipped exon", best["event_id"]]
+    assert events["values"][0] == [round(100 * best[f"psi_{name}"]) for name in names]
+    assert switches["test"]["found"] == tests.summary["transcripts"]["significant"] > 0
+    assert varying["rows"][0][1] == data["genes"][0]["id"] == "g10"
+    assert data["tested"] == "group"
+
+
+def test_gene_views_stop_at_the_size_limit_but_hold_those_asked_for(monkeypatch):
+    samples = plain_samples()
+    monkeypatch.setattr(pipeline, "_DATA_BYTES", 12_000)
+    data = data_of(report(samples, gene=["name33", "g2"], annotation=write_annotation()))
+    assert [gene["id"] for gene in data["genes"][:2]] == ["g33", "g2"]
+    assert 11_500 < len(json.dumps(data, separators=(",", ":"))) < 12_100
+    with pytest.raises(InputError, match="no gene Name33; names need --annotation"):
+        report(samples, gene="Name33")
+
+
+def test_spike_ins_find_their_mix_by_transcript_or_gene():
+    second = BASE * np.tile([4, 1, 0.67, 0.5], GENES // 2)
+    genes = [f"ERCC-{number:05}" for number in range(len(IDS))]
+    rows = "".join(f"{n}\t{genes[n]}\tA\t{BASE[n]}\t{second[n]}\t4\t2\n" for n in range(40))
+    Path("ercc.txt").write_text(
+        "Re-sort ID\tERCC ID\tsubgroup\tconcentration in Mix 1 (attomoles/ul)\tconcentration in "
+        f"Mix 2 (attomoles/ul)\texpected fold-change ratio\tlog2(Mix 1/Mix 2)\n{rows}"
+    )
+    levels = {"one": BASE, "two": second, "flat": BASE**0.5, "none": BASE * (np.arange(120) > 39)}
+    samples = [write_quant(name, 0, each, genes=genes) for name, each in levels.items()]
+    result = report(samples, spike_ins="ercc.txt")
+    fits = data_of(result)["spikes"]["samples"]
+    assert [fit["mix"] for fit in fits] == ["Mix 1", "Mix 2", "Mix 1", None]
+    assert [fit["slope"] for fit in fits[:3]] == pytest.approx([1, 1, 0.5], abs=0.03)
+    assert {(title[:9], name) for title, name in flagged(result) if "pike" in title} == {
+        ("Spike-ins", "flat"),
+        ("Few or no", "none"),
+    }
+    Path("own.csv").write_text("".join(f"t{n},{BASE[n]}\n" for n in range(10)))
+    assert data_of(report("one", spike_ins="own.csv"))["spikes"]["samples"][0]["r"] > 0.99
+    with pytest.raises(InputError, match="none of its IDs"):
+        report(write_quant("plain", 0), spike_ins="ercc.txt")
+
+
+def test_a_sheet_names_and_orders_the_samples():
+    samples = plain_samples(3)
+    Path("s.csv").write_text("sample,quant,day\ns2,,1\n007,s0,2\nlost,,3\n")
+    result = report(samples, sheet="s.csv")
+    assert data_of(result)["samples"] == ["s2", "007", "s1"]
+    assert [line.split()[-1] for line in result.summary["warnings"]] == ["sheet", "s1"]
+    Path("s.csv").write_text("sample,day\nx,1\n")
+    with pytest.raises(InputError, match="are not the folders'"):
+        report(samples, sheet="s.csv")
+
+
+def test_folders_of_one_name_are_told_apart():
+    assert distinct_names(["a/quant", "b/quant"]) == ["a", "b"]
+    assert distinct_names(["a/s1", "b/s1", "b/s2"]) == ["a/s1", "b/s1", "s2"]
+
+
+def test_only_a_report_is_replaced(cli):
+    samples = plain_samples()
+    first = report(samples, threads=1).path.read_bytes()
+    assert "isoweave-report.html" in cli("report", *samples, "s0", "--threads", 3).stderr
+    assert Path("isoweave-report.html").read_bytes() == first
+    Path("mine.html").write_text("<!doctype html>mine")
+    for output in ("mine.html", "s0", "s0/quant.sf"):
+        with pytest.raises(UsageError):
+            report(samples, output)
+    assert Path("mine.html").read_text() == "<!doctype html>mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("quant.sf", lambda text: text[:-5], "quant.sf: damaged"),
+        ("quant.sf", lambda text: "".join(text.splitlines(True)[:-1]), "quant.sf: damaged"),
+        ("transcripts.tsv", lambda text: text.replace("gene_id", "x"), "transcripts.tsv: damaged"),
+        ("summary.json", lambda text: text[:-5], "summary.json: damaged"),
+        ("summary.json", lambda text: text.replace('"reads"', '"x"'), "summary.json: damaged"),
+        ("summary.json", lambda text: text.replace('"version"', '"x"'), "summary.json: damaged"),
+        ("summary.json", lambda text: text.replace('version": 1', 'version": 99'), "upgrade"),
+    ],
+)
+def test_a_damaged_folder_is_refused_and_nothing_written(name, change, message):
+    path = Path(shutil.copytree(STORED / "quant", "quant")) / name
+    path.write_text(change(path.read_text()))
+    with pytest.raises(InputError, match=message):
+        report("quant")
+    assert [each.name for each in Path().iterdir()] == ["quant"]
+
+
+def test_other_folders_are_refused():
+    Path("empty").mkdir()
+    for path, message in [("empty", "holds no finished result"), ("absent", "no such folder")]:
+        with pytest.raises(InputError, match=message):
+            report(path)
