@@ -25,12 +25,14 @@ def command(
         f"  TPM on the wrong isoform: {accuracy['misplaced_share']:.1%}"
         f" ({accuracy['misplaced_share_short_only']:.1%} from the short reads alone)",
         f"  true values within their 95% interval: {accuracy['interval_coverage']:.0%}",
-        f"  results: {output / 'quant'}",
+        f"  results: {output / 'quant'}, shown in {output / 'report.html'}",
         "",
         "A second sample, whose annotation has the wrong 3' ends:",
         f"  ends found within 20 nt:  {ends['found_ends']} of {ends['hidden_ends']}",
         f"  error of log2(TPM + 1):   {ends['error_before']:.2f} before refining, "
         f"{ends['error_after']:.2f} after",
         f"  one gene: {output / 'ends' / ends['picture']}",
+        "",
+        f"A small study to try `isoweave run` on: {output / 'study' / 'samples.csv'}",
     ]
     close(summary, lines, quiet)

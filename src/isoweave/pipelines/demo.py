@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from isoweave.formats.fasta import write_fasta
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder, read_summary, write_summary, write_table
-from isoweave.formats.refined_gtf import write_annotation
+from isoweave.pipelines.demo_data import write_reference, write_study
 from isoweave.pipelines.demo_ends import demo_ends
 from isoweave.pipelines.index import index
 from isoweave.pipelines.quant import QuantResult, quant
+from isoweave.pipelines.report import report
 from isoweave.pipelines.simulate import simulate_sample
 from isoweave.runtime.progress import Progress, silent
 from isoweave.simulate.genome import random_genome
@@ -35,10 +35,12 @@ class DemoResult:
 def demo(
     output: PathLike, *, seed: int = 1, threads: int | None = None, progress: Progress = silent
 ) -> DemoResult:
-    """Needs no data. `output` gets the reference, the sample, its index and ordinary results."""
+    """Needs no data. `output` gets a reference, a sample, its results, and a study to try."""
     common: dict[str, Any] = {"threads": threads, "progress": progress}
     with output_folder(output, "demo") as folder:
-        reference = _write_reference(folder, seed)
+        genome = random_genome(_GENES, seed)
+        fasta, gtf = write_reference(folder, genome)
+        reference: dict[str, Any] = {"genome": fasta, "annotation": gtf}
         sample = folder / "sample"
         truth = simulate_sample(
             sample, **reference, fragments=_PAIRS, long_reads=_LONG_READS, seed=seed, **common
@@ -65,6 +67,8 @@ def demo(
         )
         write_table(folder / "comparison.tsv", comparison)
         ends = demo_ends(folder / "ends", seed=seed, **common)
+        progress("Simulating a study", None)
+        write_study(folder / "study", genome, seed)
         content = {
             "arguments": {"seed": seed, "threads": threads},
             "inputs": {},
@@ -73,18 +77,10 @@ def demo(
             "libraries": result.summary["libraries"],
             "warnings": result.summary["warnings"],
         }
+        report([folder / "index", folder / "quant"], folder / "report.html", **common)
         write_summary(folder, "demo", FORMAT_VERSION, content)
         _name_final_paths(folder, Path(output).resolve())
     return DemoResult(comparison, result, read_summary(output, "demo", FORMAT_VERSION))
-
-
-def _write_reference(folder: Path, seed: int) -> dict[str, Any]:
-    genome, paths = random_genome(_GENES, seed), (folder / "genome.fa", folder / "annotation.gtf")
-    contigs = np.split(genome.sequences.bases, genome.sequences.offsets[1:-1])
-    write_fasta(paths[0], zip(genome.names, contigs, strict=True))
-    with paths[1].open("wb") as file:
-        write_annotation(file, genome.annotation)
-    return {"genome": paths[0], "annotation": paths[1]}
 
 
 def _accuracy(comparison: pl.DataFrame) -> dict[str, float]:

@@ -1,26 +1,25 @@
 """The demo's route for 3' ends: align, assemble, refine the annotation, and quantify again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from isoweave.formats.fasta import write_fasta
-from isoweave.formats.refined_gtf import write_annotation
 from isoweave.model.arrays import Floats, as_tpm
 from isoweave.pipelines.assemble import assemble
+from isoweave.pipelines.demo_data import twin_isoforms, write_reference
 from isoweave.pipelines.enumerate import enumerate_isoforms
 from isoweave.pipelines.index import index
 from isoweave.pipelines.quant import quant
 from isoweave.runtime.progress import Progress, silent
-from isoweave.simulate.alignments import sampled_fragments, whole_molecules, write_alignments
-from isoweave.simulate.genome import random_genome, spliced_transcripts
-from isoweave.simulate.hidden_ends import last_exons, with_twins
-from isoweave.simulate.short_reads import ShortReadModel, short_read_blocks
+from isoweave.simulate.alignments import whole_molecules, write_alignments
+from isoweave.simulate.genome import random_genome
+from isoweave.simulate.hidden_ends import last_exons
 
 _GENES, _PAIRS, _LONG_READS = 30, 40_000, 2000
-_LONG_LAST_EXON, _HIDDEN_USAGE = 800, 0.7
+_HIDDEN_USAGE = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,35 +40,16 @@ def demo_ends(
     """Fill `folder` from a sample whose long last exons mostly end at an unannotated site."""
     folder.mkdir(parents=True, exist_ok=True)
     genome = random_genome(_GENES, seed)
-    known, contigs = (
-        genome.annotation,
-        np.split(genome.sequences.bases, genome.sequences.offsets[1:-1]),
-    )
-    fasta, gtf = folder / "genome.fa", folder / "annotation.gtf"
-    write_fasta(fasta, zip(genome.names, contigs, strict=True))
-    with gtf.open("wb") as file:
-        write_annotation(file, known)
-
-    sizes = (known.structures.exon_ends - known.structures.exon_starts)[
-        last_exons(known.structures)
-    ]
-    shifts = -(sizes // 2) * (sizes >= _LONG_LAST_EXON)
-    structures = with_twins(known.structures, shifts)
-    sequences = spliced_transcripts(
-        genome._replace(annotation=replace(known, structures=structures))
-    )
+    known, twins = genome.annotation, twin_isoforms(genome)
+    fasta, gtf = write_reference(folder, genome)
+    shifts, structures, sequences = twins.shifts, twins.structures, twins.sequences
     truth = as_tpm(np.random.default_rng(seed).lognormal(0, 1, len(shifts)))
     hidden = truth * _HIDDEN_USAGE * (shifts < 0)
-    tpm, model = np.append(truth - hidden, hidden), ShortReadModel(75)
+    tpm = np.append(truth - hidden, hidden)
     reads = [folder / f"reads_{mate}.fastq.gz" for mate in (1, 2)]
-    blocks = list(short_read_blocks(sequences, tpm, _PAIRS, model, seed, gzipped=True))
-    for mate, path in enumerate(reads):
-        path.write_bytes(b"".join(block.files[mate] for block in blocks))
-    lengths = dict(zip(genome.names, map(len, contigs), strict=True))
-    fragments = sampled_fragments(sequences, tpm, _PAIRS, model, seed)
-    write_alignments(folder / "short.bam", fragments, structures, lengths, model, sequences)
+    twins.write_sample(reads, folder / "short.bam", tpm, _PAIRS, seed)
     molecules, whole = whole_molecules(sequences, tpm, _LONG_READS, seed)
-    write_alignments(folder / "long.bam", molecules, structures, lengths, whole, sequences)
+    write_alignments(folder / "long.bam", molecules, structures, twins.contigs, whole, sequences)
 
     gene = known.gene_ids[int(hidden.argmax())]
     found = assemble(
@@ -85,14 +65,14 @@ def demo_ends(
     enumerate_isoforms(folder / "assembly", folder / "isoforms.gtf")
 
     def error(name: str, annotation: Path) -> float:
-        common = {"threads": threads, "progress": progress}
-        index(folder / f"index_{name}", genome=fasta, annotation=annotation, **common)  # type: ignore[arg-type]
+        common: dict[str, Any] = {"threads": threads, "progress": progress}
+        index(folder / f"index_{name}", genome=fasta, annotation=annotation, **common)
         table = quant(
             folder / f"index_{name}",
             folder / f"quant_{name}",
             reads_1=reads[0],
             reads_2=reads[1],
-            **common,  # type: ignore[arg-type]
+            **common,
         ).transcripts
         sums = dict(table.group_by("parent_id").agg(pl.col("tpm").sum()).iter_rows())
         estimate: Floats = np.array([sums[name] for name in known.transcript_ids])
