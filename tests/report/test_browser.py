@@ -28,7 +28,8 @@ NAMES = [MARKUP, "$a_1$ & {{ 1 }}", "__proto__", "=007", "<!--<script>", "naïve
 def browser():
     from playwright.sync_api import sync_playwright
 
-    assert (chromium := shutil.which("chromium")), "install chromium"
+    chromium = shutil.which("chromium")
+    assert chromium, "install chromium"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 

@@ -38,7 +38,9 @@ def read_spike_ins(path: PathLike) -> SpikeIns:
     if not distinct:
         ids = table.columns[labels[0]]
         row = (~ids.is_first_distinct()).arg_true()[0]
-        raise InputError(f"{path}: line {table.lines[row]} repeats {ids[row]!r}; keep one row")
+        raise InputError(
+            f"{path}: line {table.lines[row]} repeats {ids[row]!r}; give each row its own ID"
+        )
     names = [table.header[at] or "concentration" for at in amounts]
     short = [f"Mix {found[1]}" if (found := _MIX.search(name)) else name for name in names]
     if len(set(names)) < len(names):

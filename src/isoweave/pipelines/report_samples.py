@@ -56,7 +56,18 @@ class _Reference:
     genes: Ints
     spike_ids: list[str]
     spike_rows: Ints
-    tpm: dict[str, Floats]
+    samples: list[str]
+    tpm: Floats
+    """Has a row for every sample of the report; the rows never filled take no memory."""
+
+    def add(self, sample: str, tpm: Floats) -> None:
+        self.tpm[len(self.samples)] = tpm
+        self.samples.append(sample)
+
+    def abundances(self) -> Abundances:
+        ids, genes = self.table["Name"].to_list(), self.gene_ids.to_list()
+        tpm = self.tpm[: len(self.samples)]
+        return Abundances(self.samples, ids, genes, self.genes, tpm, self.spike_rows >= 0)
 
 
 def read_samples(
@@ -72,10 +83,10 @@ def read_samples(
         transcripts, tpm = table["Name", "Length"], table["TPM"].to_numpy()
         reference = next((each for each in references if each.table.equals(transcripts)), None)
         if reference is None:
-            references.append(reference := _reference(folder, transcripts, spikes))
+            references.append(reference := _reference(folder, transcripts, spikes, len(folders)))
         if spikes:
             fits[name] = fit_spikes(spikes, reference.spike_rows, tpm)
-        reference.tpm[name] = tpm.astype(np.float32)
+        reference.add(name, tpm)
         with trusting(folder):
             own = list(libraries_of(name, folder.summary))
         own[0].measures["detected"] = int((tpm >= 1).sum())
@@ -91,7 +102,7 @@ def read_samples(
     if not references:
         return Samples([], None, [], {}, [])
 
-    main = max(references, key=lambda reference: len(reference.tpm))
+    main = max(references, key=lambda reference: len(reference.samples))
     spiked = max(references, key=lambda reference: (reference.spike_rows >= 0).sum())
     if spikes and (spiked.spike_rows < 0).all():
         raise InputError(
@@ -100,7 +111,7 @@ def read_samples(
             "add the spike-ins' sequences to the index"
         )
     findings = list(_index_findings(folders, references, main))
-    return Samples(libraries, _stacked(main), spiked.spike_ids, fits, findings)
+    return Samples(libraries, main.abundances(), spiked.spike_ids, fits, findings)
 
 
 def _read(folder: ResultFolder) -> pl.DataFrame:
@@ -120,7 +131,9 @@ def _read(folder: ResultFolder) -> pl.DataFrame:
     return table
 
 
-def _reference(folder: ResultFolder, table: pl.DataFrame, spikes: SpikeIns | None) -> _Reference:
+def _reference(
+    folder: ResultFolder, table: pl.DataFrame, spikes: SpikeIns | None, samples: int
+) -> _Reference:
     gene_ids = folder.table("transcripts.tsv", {"gene_id": pl.String})["gene_id"]
     if len(gene_ids) != len(table):
         raise folder.damaged("transcripts.tsv")
@@ -128,17 +141,8 @@ def _reference(folder: ResultFolder, table: pl.DataFrame, spikes: SpikeIns | Non
     if spikes:
         ids, rows = match_spikes(spikes, table["Name"].to_list(), gene_ids.to_list())
     genes = (gene_ids.rank("dense") - 1).cast(pl.Int64).to_numpy()
-    return _Reference(table, gene_ids, genes, ids, rows, {})
-
-
-def _stacked(reference: _Reference) -> Abundances:
-    """Moves the samples' TPM into one matrix, so that it is never in memory twice."""
-    names = list(reference.tpm)
-    tpm = np.empty((len(names), len(reference.table)), np.float32)
-    for row, name in reversed(list(enumerate(names))):
-        tpm[row] = reference.tpm.pop(name)
-    ids, genes = reference.table["Name"].to_list(), reference.gene_ids.to_list()
-    return Abundances(names, ids, genes, reference.genes, tpm, reference.spike_rows >= 0)
+    tpm = np.empty((samples, len(table)), np.float32)
+    return _Reference(table, gene_ids, genes, ids, rows, [], tpm)
 
 
 def _index_findings(
@@ -149,10 +153,12 @@ def _index_findings(
     kinds = {
         name: f"index {number}, of {len(reference.table):,} transcripts"
         for number, reference in enumerate(references, 1)
-        for name in reference.tpm
+        for name in reference.samples
     }
     yield from mixture(kinds, title, f"{advice} PCA and the gene views leave these out.")
-    checksums = {name: folders[name].summary["inputs"].get("index_checksum") for name in main.tpm}
+    checksums = {
+        name: folders[name].summary["inputs"].get("index_checksum") for name in main.samples
+    }
     kinds = {name: f"index checksum {value}" for name, value in checksums.items() if value}
     yield from mixture(kinds, title, "The transcripts have the same names and lengths in both.")
 

@@ -53,10 +53,10 @@ _EVENT_TYPES = {
     "AL": "alternative last exon",
 }
 _COMPARED = {
-    "transcripts": ("Isoform switches", "share", ["transcript_id", "delta_share"]),
-    "events": ("Splicing changes", "psi", ["type", "event_id", "delta_psi"]),
-    "sites": ("3' end changes", "usage", ["site_id", "kind", "delta_usage"]),
-    "genes": ("3' UTR length changes", "", ["direction", "delta_utr_length"]),
+    "transcripts": ("Isoforms", "share", ["transcript_id", "delta_share"]),
+    "events": ("Splicing events", "psi", ["type", "event_id", "delta_psi"]),
+    "sites": ("3' ends", "usage", ["site_id", "kind", "delta_usage"]),
+    "genes": ("3' UTR lengths", "", ["direction", "delta_utr_length"]),
 }
 _MEASURES = {"share": "Share of the gene", "psi": "Inclusion (PSI)", "usage": "Usage of this end"}
 
@@ -133,7 +133,7 @@ def _compared(folder: ResultFolder, most: int) -> Iterator[Listing]:
         }
         columns = {s: f"{measure}_{s}" for s in folder.summary["samples"] if measure}
         rows, values = _read(folder, table, order[:most], ["gene_name", "gene_id", *keys], columns)
-        note = f"{tested}. {note}{_shown(len(rows), len(order))}"
+        note = f"Tested {tested}. {note}{_shown(len(rows), len(order))}"
         yield Listing(title, folder.label, note, rows, measure, values, test if count else None)
 
 
@@ -157,7 +157,7 @@ def _inclusion(folder: ResultFolder, most: int) -> Iterator[Listing]:
     rows = rows.select(parts.struct.unnest(), "event_id")
     leading = "vary most between samples" if len(samples) > 1 else "are closest to half included"
     note = f"Events that {leading} come first; this is no test.{_shown(len(rows), len(order))}"
-    yield Listing("Splicing events", folder.label, note, rows, "psi", values)
+    yield Listing("Variable events", folder.label, note, rows, "psi", values)
 
 
 def _assembled(folder: ResultFolder, most: int) -> Iterator[Listing]:

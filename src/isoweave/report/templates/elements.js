@@ -40,7 +40,7 @@ const STYLES = {
   percent: (value) => (100 * value).toFixed(value && value < 0.01 ? 2 : 1) + "%",
   points: (value) => (value > 0 ? "+" : "") + (100 * value).toFixed(1),
   number: (value) => value.toFixed(Math.abs(value) < 0.1 && value ? 3 : 2),
-  p: (value) => (value < 0.001 ? value.toExponential(1) : value.toPrecision(2)),
+  p: (value) => (value === 0 ? "0" : value < 0.001 ? value.toExponential(1) : value.toPrecision(2)),
 };
 const formatted = (value, style = "text") => (value == null ? "" : STYLES[style](value));
 

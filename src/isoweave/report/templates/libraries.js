@@ -19,7 +19,8 @@ const flaggedFirst = (items, test) => [...items.filter(test), ...items.filter((e
 function samplesSection(groups) {
   const marks = new Set(data.marked.map((mark) => JSON.stringify(mark)));
   const tables = PLATFORMS.map(([platform, title]) => {
-    const own = flaggedFirst(ofPlatform(platform), (each) => data.samples.length > 12 && isFlagged(each));
+    const hasMark = new Set(data.marked.filter((mark) => mark[0] === platform).map((mark) => mark[2]));
+    const own = flaggedFirst(ofPlatform(platform), (each) => data.samples.length > 12 && hasMark.has(each.name));
     if (!own.length) return null;
     const keys = Object.keys(data.measures).filter((key) => own.some((each) => each.measures[key] != null));
     const labels = groups.title ? [{ label: "Sample" }, { label: groups.title }] : [{ label: "Sample" }];

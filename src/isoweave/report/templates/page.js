@@ -31,7 +31,7 @@ function cards() {
       card(STYLES.percent(median("assigned")), `of them assigned${suffix}`)];
   });
   const tests = data.listings.filter((listing) => listing.test).slice(0, 4).map(({ title, test }) =>
-    card(STYLES.count(test.found), `${title[0].toLowerCase() + title.slice(1)} at ${+(100 * test.fdr).toPrecision(3)}% FDR`));
+    card(STYLES.count(test.found), `${title[0].toLowerCase() + title.slice(1)} changed (${+(100 * test.fdr).toPrecision(3)}% FDR)`));
   return [data.samples.length > 0 && card(STYLES.count(data.samples.length), several ? "samples" : "sample"), platforms, tests];
 }
 

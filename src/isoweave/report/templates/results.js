@@ -8,8 +8,9 @@ function volcano(listing, chosen) {
   const { fdr, delta, cloud } = listing.test;
   const [d, p, padj] = [delta, "pvalue", "padj"].map((key) => listing.columns.findIndex((column) => column.key === key));
   const scale = listing.columns[d].style === "points" ? 100 : 1;
+  const least = Math.min(1, ...listing.rows.map((row) => row[p] || 1));
   const point = (change, pvalue, adjusted) => ({
-    x: scale * change, y: -Math.log10(Math.max(pvalue, 1e-300)), colour: adjusted < fdr ? (change > 0 ? UP : DOWN) : GREY, radius: 2.6 });
+    x: scale * change, y: -Math.log10(pvalue || least), colour: adjusted < fdr ? (change > 0 ? UP : DOWN) : GREY, radius: 2.6 });
   const rows = listing.rows.map((row) => ({ ...point(row[d], row[p], row[padj]), tip: row.slice(0, d).filter(Boolean).join("\n") }));
   const points = [...cloud[0].map((change, at) => point(change, cloud[1][at], cloud[2][at])), ...rows];
   if (chosen !== undefined) points.push({ ...rows[chosen], radius: 6, ringed: true });
@@ -48,9 +49,9 @@ function resultsSection(groups) {
     tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === at));
     show(place, listingView(data.listings[(openListing = at)], groups));
   };
-  const tabs = data.listings.map(({ title, folder }, at) => {
+  const tabs = data.listings.map(({ title, folder, test }, at) => {
     const repeated = data.listings.filter((other) => other.title === title).length > 1;
-    return html("button", { onclick: () => open(at), tip: folder }, repeated ? `${title} (${folder})` : title);
+    return html("button", { onclick: () => open(at), tip: folder }, (test ? "Changes in " + title[0].toLowerCase() + title.slice(1) : title) + (repeated ? ` (${folder})` : ""));
   });
   if (tabs.length) open(openListing);
   return tabs.length && [html("div", { class: "controls" }, tabs), place];
