@@ -12,32 +12,46 @@ from isoweave.runtime.errors import UsageError as UsageError
 from isoweave.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from isoweave.cohort.merge import merge as merge
+    from isoweave.cohort.run import IncompleteRun as IncompleteRun
+    from isoweave.cohort.run import run as run
     from isoweave.pipelines.assemble import assemble as assemble
+    from isoweave.pipelines.bias import share_bias as share_bias
     from isoweave.pipelines.compare import compare as compare
     from isoweave.pipelines.demo import demo as demo
     from isoweave.pipelines.enumerate import enumerate_isoforms as enumerate_isoforms
     from isoweave.pipelines.explain import explain as explain
     from isoweave.pipelines.index import index as index
+    from isoweave.pipelines.map import map_sample as map_sample
     from isoweave.pipelines.psi import psi as psi
     from isoweave.pipelines.quant import quant as quant
     from isoweave.pipelines.report import report as report
     from isoweave.pipelines.simulate import simulate_sample as simulate_sample
 
-_PIPELINE_OF = {
-    "demo": "demo",
-    "index": "index",
-    "quant": "quant",
-    "simulate_sample": "simulate",
-    "assemble": "assemble",
-    "enumerate_isoforms": "enumerate",
-    "psi": "psi",
-    "compare": "compare",
-    "explain": "explain",
-    "report": "report",
+_MODULE_OF = {
+    "demo": "pipelines.demo",
+    "index": "pipelines.index",
+    "quant": "pipelines.quant",
+    "simulate_sample": "pipelines.simulate",
+    "assemble": "pipelines.assemble",
+    "enumerate_isoforms": "pipelines.enumerate",
+    "psi": "pipelines.psi",
+    "compare": "pipelines.compare",
+    "explain": "pipelines.explain",
+    "report": "pipelines.report",
+    "map_sample": "pipelines.map",
+    "share_bias": "pipelines.bias",
+    "merge": "cohort.merge",
+    "run": "cohort.run",
+    "IncompleteRun": "cohort.run",
 }
+
+# Importing the package of this name would later hide the function; once loaded, it no longer does.
+import_module("isoweave.report")
+del globals()["report"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PIPELINE_OF:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'isoweave' has no attribute {name!r}")
-    return getattr(import_module(f"isoweave.pipelines.{_PIPELINE_OF[name]}"), name)
+    return getattr(import_module(f"isoweave.{_MODULE_OF[name]}"), name)

@@ -7,6 +7,7 @@ as a negative binomial whose dispersion is learned too.
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,22 +27,84 @@ _WELL_KNOWN = 0.25**2
 _DISPERSIONS = np.geomspace(1e-3, 30, 46)
 _USUAL_DISPERSION = 0.3
 
+_DEPARTURE = 0.1
+"""The root mean square difference in log capture at which a library leaves its protocol's curve."""
+_DEPARTURE_CHI_SQUARED = 40.0
+
 
 @dataclass(frozen=True)
 class Capture:
     library: Library
     coefficients: dict[str, float]
+    source: str = "own"
+    """Or "shared", or "shared, adjusted" where the short reads refute the shared curve."""
+
+
+@dataclass(frozen=True)
+class SharedCapture:
+    """What the libraries of one protocol have in common."""
+
+    coefficients: dict[str, float]
+    factors: Floats
+    """How each transcript strays from the curve in all of them."""
+    dispersion: float
+    """Of a typical library about the curve."""
+
+
+class Curve(NamedTuple):
+    """One regression of long reads on abundances."""
+
+    gamma: Floats
+    """The log depth, then the coefficients."""
+    dispersion: float
+    reads: Floats
+    expected: Floats
+    scatter: Floats
+    """The dispersion together with each abundance's own error."""
 
 
 def learn_capture(
-    evidence: Evidence, transcripts: Transcripts, mean: Floats, variance: Floats | None
+    evidence: Evidence,
+    transcripts: Transcripts,
+    mean: Floats,
+    variance: Floats | None,
+    shared: SharedCapture | None = None,
 ) -> Capture:
     """`mean` and `variance` are of the abundances. Without a variance, counts are Poisson."""
-    names, design = _covariates(transcripts)
+    names, design = covariates(transcripts)
+    curve, source = fit_curve(evidence, design, mean, variance), "own"
+    if shared:
+        common = np.array([shared.coefficients[name] for name in names[1:]])
+        source = "shared, adjusted"
+        if not departs(curve, design, common):
+            curve, source = fit_curve(evidence, design, mean, variance, common), "shared"
+    exposure = _exposure(design, curve.gamma) * (shared.factors if shared else 1)
+    biased = _biased(evidence, exposure / np.exp(curve.gamma[0]))
+    coefficients = dict(zip(names[1:], curve.gamma[1:].tolist(), strict=True))
+    return Capture(Library(biased, exposure, curve.dispersion), coefficients, source)
+
+
+def borrow_capture(evidence: Evidence, transcripts: Transcripts, shared: SharedCapture) -> Evidence:
+    """For a sample without short reads: the protocol's capture as the effective lengths."""
+    names, design = covariates(transcripts)
+    gamma = np.array([0, *(shared.coefficients[name] for name in names[1:])])
+    relative = _exposure(design, gamma) * shared.factors
+    return replace(_biased(evidence, relative), effective_lengths=relative)
+
+
+def fit_curve(
+    evidence: Evidence,
+    design: Floats,
+    mean: Floats,
+    variance: Floats | None,
+    fixed: Floats | None = None,
+) -> Curve:
+    """With `fixed` coefficients, only the depth and the dispersion are learned."""
     noise = np.zeros(len(mean)) if variance is None else variance / (mean + 1e-9) ** 2
     dispersion = 0.0 if variance is None else _USUAL_DISPERSION
-    gamma = np.zeros(len(names))
-    gamma[0] = np.log(evidence.counts.sum() / mean.sum())
+    gamma = np.append(0.0, np.zeros(len(design) - 1) if fixed is None else fixed)
+    gamma[0] = np.log(evidence.counts.sum() / (_exposure(design, gamma) * mean).sum())
+    free = slice(None if fixed is None else 1)
     stray = np.ones(len(mean))
     for _ in range(_ROUNDS):
         scatter = dispersion + noise * (1 + dispersion)
@@ -49,18 +112,27 @@ def learn_capture(
             expected = _exposure(design, gamma) * mean
             reads = share_reads(evidence, expected * stray)
             stray = (1 + scatter * reads) / (1 + scatter * expected)
-            gamma += _newton_step(design, gamma, reads, expected, scatter)
+            gamma[free] += _newton_step(design[free], gamma[free], reads, expected, scatter)
         if variance is not None:
             known = noise < _WELL_KNOWN
             dispersion = _learn_dispersion(reads[known], expected[known], noise[known])
-    exposure = _exposure(design, gamma)
-    relative = (exposure / np.exp(gamma[0])).astype(np.float32)
-    biased = replace(evidence, weights=evidence.weights * relative[evidence.transcripts])
-    coefficients = dict(zip(names[1:], gamma[1:].tolist(), strict=True))
-    return Capture(Library(biased, exposure, dispersion), coefficients)
+    return Curve(gamma, dispersion, reads, expected, dispersion + noise * (1 + dispersion))
 
 
-def _covariates(transcripts: Transcripts) -> tuple[list[str], Floats]:
+def departs(curve: Curve, design: Floats, coefficients: Floats) -> bool:
+    """Whether a library's own curve is both surely and materially not that of `coefficients`."""
+    information = curve.expected / (1 + curve.scatter * curve.expected)
+    gap = np.einsum("c,ct->t", curve.gamma[1:] - coefficients, design[1:])
+    squares = (information * (gap - np.average(gap, weights=information)) ** 2).sum()
+    return bool(squares > max(_DEPARTURE_CHI_SQUARED, _DEPARTURE**2 * information.sum()))
+
+
+def _biased(evidence: Evidence, relative: Floats) -> Evidence:
+    weights = evidence.weights * relative.astype(np.float32)[evidence.transcripts]
+    return replace(evidence, weights=weights)
+
+
+def covariates(transcripts: Transcripts) -> tuple[list[str], Floats]:
     def centred(values: Floats) -> Floats:
         # Clipped, so that no bias is extrapolated to the few extreme transcripts.
         low, middle, high = np.quantile(values, [0.001, 0.5, 0.999])

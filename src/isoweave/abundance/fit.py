@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isoweave.abundance.capture import Capture, learn_capture
+from isoweave.abundance.capture import Capture, SharedCapture, borrow_capture, learn_capture
 from isoweave.abundance.inference import Inference, best_guess, infer, trusted_reads
 from isoweave.abundance.libraries import Library, scale_libraries
 from isoweave.abundance.mode import FLAT, LogNormal, climb, refit_log_normal
@@ -16,7 +16,7 @@ from isoweave.model.arrays import Floats, Ints
 from isoweave.model.choices import PriorChoice
 from isoweave.model.evidence import Evidence
 from isoweave.model.transcripts import Transcripts
-from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.progress import Advance, Progress, ignore, silent
 
 _CYCLES = 2000
 _LOG_NORMAL_CYCLES = 10
@@ -46,7 +46,17 @@ class Fit:
     libraries: list[Library]
     biases: list[dict[str, float]]
     """Each library's coefficients of capture; empty where none were learned."""
+    bias_sources: list[str]
     summary: dict[str, Any]
+
+
+def short_read_moments(
+    evidence: Sequence[Evidence], transcripts: Transcripts, threads: int, advance: Advance = ignore
+) -> tuple[Floats, Floats]:
+    """The mean and variance of each abundance, as the short reads alone have it."""
+    scaled, rough = scale_libraries([each for each in evidence if each.platform == "short"])
+    found = infer(scaled, rough, transcripts, threads, advance)
+    return found.spread(found.posterior.mean), found.spread(found.posterior.variance)
 
 
 def fit(
@@ -54,8 +64,15 @@ def fit(
     transcripts: Transcripts,
     options: FitOptions,
     progress: Progress = silent,
+    shared: Sequence[SharedCapture | None] = (),
 ) -> Fit:
-    threads = options.threads
+    """`shared` is, for each library, the capture that its protocol has shown in a study."""
+    threads, shared = options.threads, shared or [None] * len(evidence)
+    if all(library.platform == "long" for library in evidence):
+        evidence = [
+            borrow_capture(library, transcripts, common) if common else library
+            for library, common in zip(evidence, shared, strict=True)
+        ]
     # Long reads' bias shows only against short reads, so those are fitted first.
     leading = [library for library in evidence if library.platform == "short"] or list(evidence)
     scaled, rough = scale_libraries(leading)
@@ -64,10 +81,10 @@ def fit(
     def capture_all(mean: Floats, variance: Floats | None) -> list[Capture]:
         short = iter(scaled)
         return [
-            Capture(next(short), {})
+            Capture(next(short), common.coefficients if common else {}, "shared")
             if library.platform == leading[0].platform
-            else learn_capture(library, transcripts, mean, variance)
-            for library in evidence
+            else learn_capture(library, transcripts, mean, variance, common)
+            for library, common in zip(evidence, shared, strict=True)
         ]
 
     is_joint = len(leading) < len(evidence)
@@ -97,6 +114,7 @@ def fit(
         short_only=short_only,
         libraries=[capture.library for capture in captures],
         biases=[capture.coefficients for capture in captures],
+        bias_sources=[capture.source for capture in captures],
         summary={
             "prior": options.prior,
             "expected_share_absent": round(float(inference.posterior.absence.mean()), 4),

@@ -10,52 +10,68 @@ from isoweave.model.choices import PriorChoice
 
 # Strings, since Path would turn ./- into the name for standard input.
 Files = list[str] | None
+Index = Annotated[Path, Option("-i", "--index", metavar="DIR", help="From `isoweave index`.")]
+Reads1 = Annotated[
+    Files,
+    Option(
+        "-1",
+        "--reads-1",
+        metavar="FASTQ",
+        help="First mates, single-end reads or interleaved pairs. Repeat for more lanes.",
+    ),
+]
+Reads2 = Annotated[
+    Files, Option("-2", "--reads-2", metavar="FASTQ", help="Second mates, one for each -1.")
+]
+Long = Annotated[
+    Files, Option(metavar="FILE", help="A long-read library: FASTQ, FASTA or BAM. Repeatable.")
+]
+LongCounts = Annotated[
+    Files, Option(metavar="TABLE", help="A long-read library, already counted. Repeatable.")
+]
+LongCountsColumn = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="The sample's column, in a table that has several."),
+]
+FragmentMean = Annotated[
+    float, Option(metavar="NT", help="Mean fragment length of single-end reads.")
+]
+FragmentSd = Annotated[float, Option(metavar="NT", help="Its standard deviation.")]
+Prior = Annotated[
+    PriorChoice,
+    Option(help="learned adapts to the sample; lognormal is MPAQT's; none is max. likelihood."),
+]
+Replicates = Annotated[
+    int, Option(metavar="N", help="Posterior draws, for intervals and for tximport.")
+]
 
 
 def command(
-    index: Annotated[Path, Option("-i", "--index", metavar="DIR", help="From `isoweave index`.")],
+    index: Index,
     output: OutputFolder,
-    reads_1: Annotated[
-        Files,
-        Option(
-            "-1",
-            "--reads-1",
-            metavar="FASTQ",
-            help="First mates, single-end reads or interleaved pairs. Repeat for more lanes.",
-        ),
-    ] = None,
-    reads_2: Annotated[
-        Files, Option("-2", "--reads-2", metavar="FASTQ", help="Second mates, one for each -1.")
-    ] = None,
+    reads_1: Reads1 = None,
+    reads_2: Reads2 = None,
     short: Annotated[
         Files, Option(metavar="R1[,R2]", help="A further short-read library of another protocol.")
     ] = None,
-    long: Annotated[
-        Files, Option(metavar="FILE", help="A long-read library: FASTQ, FASTA or BAM. Repeatable.")
-    ] = None,
-    long_counts: Annotated[
-        Files, Option(metavar="TABLE", help="A long-read library, already counted. Repeatable.")
-    ] = None,
-    long_counts_column: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="The sample's column, in a table that has several."),
-    ] = None,
+    long: Long = None,
+    long_counts: LongCounts = None,
+    long_counts_column: LongCountsColumn = None,
     strandedness: Strandedness = "auto",
     force_strandedness: ForceStrandedness = False,
-    fragment_mean: Annotated[
-        float, Option(metavar="NT", help="Mean fragment length of single-end reads.")
-    ] = 200,
-    fragment_sd: Annotated[float, Option(metavar="NT", help="Its standard deviation.")] = 60,
-    prior: Annotated[
-        PriorChoice,
-        Option(help="learned adapts to the sample; lognormal is MPAQT's; none is max. likelihood."),
-    ] = "learned",
-    replicates: Annotated[
-        int, Option(metavar="N", help="Posterior draws, for intervals and for tximport.")
-    ] = 100,
+    fragment_mean: FragmentMean = 200,
+    fragment_sd: FragmentSd = 60,
+    prior: Prior = "learned",
+    replicates: Replicates = 100,
     compare_short_only: Annotated[
         bool, Option("--compare-short-only", help="Also tabulate what the long reads changed.")
     ] = False,
+    mapped: Annotated[
+        Path | None, Option(metavar="DIR", help="From `isoweave map`, in place of the reads.")
+    ] = None,
+    bias: Annotated[
+        Path | None, Option(metavar="DIR", help="Long-read bias from `isoweave bias`.")
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     quiet: Quiet = False,
@@ -80,6 +96,8 @@ def command(
             prior=prior,
             replicates=replicates,
             compare_short_only=compare_short_only,
+            mapped=mapped,
+            bias=bias,
             seed=seed,
             threads=threads,
             progress=progress,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
-from isoweave.formats.inputs import PathLike, open_input
+from isoweave.formats.inputs import PathLike, open_input, reading
 from isoweave.formats.outputs import read_summary, write_json, write_table
 from isoweave.model.arrays import Floats
 from isoweave.runtime.errors import InputError
@@ -45,6 +45,22 @@ class QuantFolder:
             table = pl.DataFrame()
         if not text.endswith(b"\n") or table.is_empty():
             raise self._damaged(name)
+        return table
+
+    def columns(self, names: list[str]) -> pl.DataFrame:
+        """Some columns of `quant.sf`: several times quicker than the whole table."""
+        with reading(path := self.path / "quant.sf"):
+            text = path.read_bytes()
+        kinds = {name: pl.String if name == "Name" else pl.Float64 for name in names}
+        try:
+            table = pl.read_csv(
+                text, separator="\t", columns=names, infer_schema=False, schema_overrides=kinds
+            )
+        except pl.exceptions.PolarsError:
+            raise self._damaged("quant.sf") from None
+        is_whole = text.endswith(b"\n") and len(table) == self.summary["transcripts"]
+        if not is_whole or any(column.has_nulls() for column in table):
+            raise self._damaged("quant.sf")
         return table
 
     def replicates(self, most: int | None = None) -> Floats:

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 import polars as pl
 
+from isoweave.abundance.capture import SharedCapture
 from isoweave.abundance.fit import Fit, FitOptions, fit
 from isoweave.abundance.tables import abundance_tables
 from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import PathLike, as_list
+from isoweave.formats.multiqc import write_multiqc_files
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.quant_folder import FORMAT_VERSION, write_salmon_files
 from isoweave.mapping.short_model import Protocol
@@ -18,6 +20,7 @@ from isoweave.model.arrays import Floats, as_tpm
 from isoweave.model.choices import PriorChoice
 from isoweave.model.strandedness import StrandChoice
 from isoweave.model.transcripts import Transcripts
+from isoweave.pipelines.bias import kind_of, read_bias, sharing_warnings
 from isoweave.pipelines.libraries import (
     SampleLibrary,
     Sources,
@@ -25,6 +28,7 @@ from isoweave.pipelines.libraries import (
     name_columns,
     pair_lanes,
 )
+from isoweave.pipelines.mapped_folder import index_checksum, open_mapped
 from isoweave.runtime.errors import UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count
@@ -64,6 +68,8 @@ def quant(
     prior: PriorChoice = "learned",
     replicates: int = FitOptions.replicates,
     compare_short_only: bool = False,
+    mapped: PathLike | None = None,
+    bias: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = silent,
@@ -72,16 +78,17 @@ def quant(
 
     `reads_1` and `reads_2` are the lanes of one short-read library. Each item of `short` is a
     further one: a file, or a pair of files. Each of `long` and `long_counts` is a library too.
+    `mapped`, from `map_sample`, stands in for all of these. `bias` is from `share_bias`.
     """
     arguments = {name: value for name, value in locals().items() if name != "progress"}
-    _check_options(arguments)
-    lanes = [pair_lanes(as_list(reads_1), as_list(reads_2))]
-    lanes += [pair_lanes(files[:1], files[1:]) for files in map(as_list, short)]
-    tables = name_columns(as_list(long_counts), as_list(long_counts_column))
-    sources = Sources([library for library in lanes if library], as_list(long), tables)
-    if compare_short_only and not (sources.short and (sources.long or sources.long_counts)):
-        raise UsageError("--compare-short-only needs both short and long reads")
-    sources.check()
+    check_options(arguments)
+    sources = list_sources(reads_1, reads_2, short, long, long_counts, long_counts_column)
+    if mapped is None:
+        if compare_short_only and not (sources.short and (sources.long or sources.long_counts)):
+            raise UsageError("--compare-short-only needs both short and long reads")
+        sources.check()
+    elif sources.read_files() or sources.long_counts:
+        raise UsageError("--mapped already holds the sample's reads; give no others")
     protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd)
     threads = thread_count(threads)
     options = FitOptions(prior, replicates, seed, threads, compare_short_only)
@@ -89,8 +96,15 @@ def quant(
     stored = open_index(index)
     with output_folder(output, "quant") as folder:
         transcripts = stored.transcripts()
-        libraries = list(gather_evidence(sources, stored, transcripts, protocol, threads, progress))
-        result = fit([library.evidence for library in libraries], transcripts, options, progress)
+        protocols = {} if bias is None else read_bias(bias, stored)
+        libraries = list(
+            gather_evidence(sources, stored, transcripts, protocol, threads, progress)
+            if mapped is None
+            else open_mapped(mapped, stored).libraries()
+        )
+        shared = [protocols.get(kind_of(library.summary)) for library in libraries]
+        evidence = [library.evidence for library in libraries]
+        result = fit(evidence, transcripts, options, progress, shared)
         progress("Writing", None)
         salmon, draws, reads = _salmon_view(result, transcripts, libraries)
         write_salmon_files(folder, salmon, draws, reads, arguments)
@@ -102,21 +116,42 @@ def quant(
                 write_table(folder / f"{name}.tsv", table)
         content = {
             "arguments": arguments,
-            "inputs": {"index": index, "reference": stored.summary["inputs"]},
+            "inputs": {
+                "index": index,
+                "index_checksum": index_checksum(stored),
+                "reference": stored.summary["inputs"],
+            },
             "transcripts": len(found.transcripts),
             "genes": len(found.genes),
             "replicates": replicates,
             "fit": result.summary,
-            "libraries": _library_summaries(libraries, result),
-            "warnings": [f"{each.name}: {line}" for each in libraries for line in each.warnings],
+            "libraries": _library_summaries(libraries, result, shared),
+            "warnings": [f"{each.name}: {line}" for each in libraries for line in each.warnings]
+            + ([] if bias is None else sharing_warnings(libraries, result, shared)),
         }
+        write_multiqc_files(folder, output, content, found.transcripts)
         summary = write_summary(folder, "quant", FORMAT_VERSION, content)
     return QuantResult(salmon, *found, draws, summary)
 
 
-def _check_options(arguments: dict[str, Any]) -> None:
+def list_sources(
+    reads_1: Paths,
+    reads_2: Paths,
+    short: Sequence[Paths],
+    long: Paths,
+    long_counts: Paths,
+    long_counts_column: str | Sequence[str],
+) -> Sources:
+    lanes = [pair_lanes(as_list(reads_1), as_list(reads_2))]
+    lanes += [pair_lanes(files[:1], files[1:]) for files in map(as_list, short)]
+    tables = name_columns(as_list(long_counts), as_list(long_counts_column))
+    return Sources([library for library in lanes if library], as_list(long), tables)
+
+
+def check_options(arguments: dict[str, Any]) -> None:
+    """Those of the options of `quant` that are among `arguments`."""
     for name, kind in [("prior", PriorChoice), ("strandedness", StrandChoice)]:
-        if arguments[name] not in get_args(kind):
+        if name in arguments and arguments[name] not in get_args(kind):
             raise UsageError(f"{name} must be one of {', '.join(get_args(kind))}")
     for name, low, high in [
         ("replicates", 0, MAX_REPLICATES),
@@ -124,7 +159,7 @@ def _check_options(arguments: dict[str, Any]) -> None:
         ("fragment_sd", 0.1, 1000),
         ("seed", 0, 2**63),
     ]:
-        if not low <= arguments[name] <= high:
+        if not low <= arguments.get(name, low) <= high:
             raise UsageError(f"--{name.replace('_', '-')} must be from {low:,} to {high:,}")
 
 
@@ -150,11 +185,18 @@ def _salmon_view(
     return table, draws, round(sum(sum(each.summary["reads"].values()) for each in counted))
 
 
-def _library_summaries(libraries: list[SampleLibrary], result: Fit) -> dict[str, Any]:
+def _library_summaries(
+    libraries: list[SampleLibrary], result: Fit, shared: list[SharedCapture | None]
+) -> dict[str, Any]:
     summaries = {}
-    for library, fitted, bias in zip(libraries, result.libraries, result.biases, strict=True):
+    for at, (library, common) in enumerate(zip(libraries, shared, strict=True)):
         summaries[library.name] = {"platform": library.evidence.platform, **library.summary}
-        if bias:
-            scatter = float(np.sqrt(np.log1p(fitted.dispersion)))
-            summaries[library.name] |= {"bias": bias, "log_scale_scatter": scatter}
+        if result.biases[at]:
+            is_borrowed = common and libraries[0].evidence.platform == "long"
+            dispersion = (common if common and is_borrowed else result.libraries[at]).dispersion
+            summaries[library.name] |= {
+                "bias": result.biases[at],
+                "bias_source": result.bias_sources[at],
+                "log_scale_scatter": float(np.sqrt(np.log1p(dispersion))),
+            }
     return summaries

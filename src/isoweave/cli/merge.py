@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from isoweave.cli.options import OutputFolder, Quiet, Threads
+from isoweave.cli.terminal import close, watching
+
+Export = Annotated[
+    list[str] | None, Option(metavar="FORMAT", help="Also write anndata or sleuth. Repeatable.")
+]
+
+
+def command(
+    samples: Annotated[
+        list[Path],
+        Argument(metavar="SAMPLES...", help="quant folders, or a sheet with a quant column."),
+    ],
+    output: OutputFolder,
+    export: Export = None,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Join samples into transcript and gene matrices."""
+    from isoweave.cohort.merge import merge
+
+    with watching(quiet) as progress:
+        result = merge(samples, output, export=export or (), threads=threads, progress=progress)
+    summary = result.summary
+    line = (
+        f"Merged {summary['transcripts']:,} transcripts and {summary['genes']:,} genes "
+        f"of {len(summary['samples']):,} sample(s) in {output}"
+    )
+    close(summary, [line], quiet)

@@ -1,0 +1,92 @@
+"""A job: one isoweave command, and a key that changes whenever its result could."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from isoweave.runtime.version import __version__
+
+_SAMPLED_BYTES = 1 << 14
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or folder of the user's, as it was when the run started."""
+
+    path: Path
+    state: str
+
+
+Word: TypeAlias = str | Path | Source
+"""A `Path` is relative to the run's folder."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    step: str
+    """The command, and the workflow's rule."""
+    name: str
+    """What it writes, relative to the run's folder."""
+    words: Sequence[Word]
+    needs: Sequence["Job"] = ()
+    sheet: Sequence[Sequence[Word]] = ()
+    """The rows of a sample sheet to write for it, and to give as its last word."""
+    sample: str | None = None
+    memory_mb: int = 4000
+    minutes: int = 60
+    salt: str = ""
+    """Whatever else its result depends on."""
+
+    @cached_property
+    def key(self) -> str:
+        rows = [self.words, *self.sheet]
+        seen = [[w.state if isinstance(w, Source) else str(w) for w in row] for row in rows]
+        needs = [job.key for job in self.needs]
+        return digest(json.dumps([__version__, self.step, self.name, seen, needs, self.salt]))
+
+    def sources(self) -> list[Path]:
+        rows = [self.words, *self.sheet]
+        return [word.path for row in rows for word in row if isinstance(word, Source)]
+
+    def command(self, root: Path) -> list[str]:
+        return [self.step, *_spelled(self.words, root), "--output", str(root / self.name)]
+
+    def sheet_text(self, root: Path) -> str:
+        text = io.StringIO()
+        csv.writer(text, "excel-tab").writerows(_spelled(row, root) for row in self.sheet)
+        return text.getvalue()
+
+
+def source(path: Path, root: Path) -> Source:
+    """Reading terabytes to see whether they changed would take longer than mapping them.
+
+    So a file is known by its place, size, time and both ends, and a folder by its files. The place
+    is relative to the run, so that a project can move.
+    """
+    facts: list[object] = [os.path.relpath(path.resolve(), root)]
+    for file in sorted(filter(Path.is_file, path.glob("[!.]*"))) if path.is_dir() else [path]:
+        with file.open("rb") as stream:
+            status, head = file.stat(), stream.read(_SAMPLED_BYTES)
+            stream.seek(max(status.st_size - _SAMPLED_BYTES, 0))
+            facts += [status.st_size, status.st_mtime_ns, head, stream.read()]
+    return Source(path, digest(repr(facts)))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:24]
+
+
+def _spelled(words: Sequence[Word], root: Path) -> list[str]:
+    return [
+        word
+        if isinstance(word, str)
+        else str(word.path if isinstance(word, Source) else root / word)
+        for word in words
+    ]

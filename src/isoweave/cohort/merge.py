@@ -1,0 +1,210 @@
+"""`isoweave merge`: many `quant` folders as matrices, with a column a sample."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from isoweave.formats.abundances import QuantFolders, open_abundances, open_quant_folders
+from isoweave.formats.inputs import PathLike, as_list
+from isoweave.formats.outputs import (
+    output_folder,
+    write_summary,
+    write_table,
+)
+from isoweave.formats.quant_folder import QuantFolder
+from isoweave.formats.result_folders import ResultFolder
+from isoweave.formats.sample_sheet import read_sample_sheet
+from isoweave.model.arrays import Floats, Ints
+from isoweave.model.names import examples
+from isoweave.runtime.errors import InputError, UsageError
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.threads import ordered_map, thread_count
+
+FORMAT_VERSION = 1
+TABLES = ("transcript_tpm", "transcript_counts", "gene_tpm", "gene_counts")
+RESERVED_NAMES = ("transcript_id", "gene_id")
+
+_COLUMN_OF = {"counts": "NumReads", "tpm": "TPM", "lengths": "EffectiveLength"}
+_LIBRARY_OF = {"anndata": "anndata", "sleuth": "h5py"}
+
+
+@dataclass(frozen=True)
+class MergeResult:
+    """The tables are read on first use, since those of a large study take gigabytes."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Such as `gene_lengths`: IDs, then a column a sample."""
+        folder = ResultFolder(self.folder, name, self.summary)
+        ids, *samples = folder.header(f"{name}.tsv")
+        return folder.table(f"{name}.tsv", {ids: pl.String, **dict.fromkeys(samples, pl.Float64)})
+
+    @cached_property
+    def transcript_tpm(self) -> pl.DataFrame:
+        return self.table("transcript_tpm")
+
+    @cached_property
+    def transcript_counts(self) -> pl.DataFrame:
+        return self.table("transcript_counts")
+
+    @cached_property
+    def gene_tpm(self) -> pl.DataFrame:
+        return self.table("gene_tpm")
+
+    @cached_property
+    def gene_counts(self) -> pl.DataFrame:
+        return self.table("gene_counts")
+
+
+def merge(
+    samples: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    export: str | Sequence[str] = (),
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> MergeResult:
+    """Write TPM, counts and effective lengths by transcript and by gene.
+
+    `samples` is `quant` folders, or one sample sheet with a `quant` column. `export` names
+    further formats: "anndata", "sleuth".
+    """
+    paths, exports, threads = as_list(samples), check_exports(export), thread_count(threads)
+    source, covariates = _open(paths)
+    ids = {"transcript": source.ids, "gene": list(dict.fromkeys(source.gene_ids))}
+    with output_folder(output, "merge") as folder:
+        pairs = {"transcript_id": source.ids, "gene_id": source.gene_ids}
+        write_table(folder / "tx2gene.tsv", pl.DataFrame(pairs))
+        if exports:
+            from isoweave.formats import hdf5_exports
+        if "anndata" in exports:
+            for level, labels in [("transcript", pairs), ("gene", {"gene_id": ids["gene"]})]:
+                path = folder / f"{level}s.h5ad"
+                hdf5_exports.start_anndata(path, source.samples, covariates, labels)
+        for level, measure, matrix in _matrices(source, threads, progress):
+            table = pl.DataFrame([pl.Series(f"{level}_id", ids[level])])
+            columns = map(pl.Series, source.samples, matrix)
+            write_table(folder / f"{level}_{measure}.tsv", table.hstack(list(columns)), None)
+            if "anndata" in exports:
+                hdf5_exports.add_matrix(folder / f"{level}s.h5ad", measure, matrix)
+        if "sleuth" in exports:
+            advance = progress("Writing for sleuth", len(source.samples))
+            for name, sample in zip(source.samples, source.folders, strict=True):
+                hdf5_exports.write_sleuth(folder / "sleuth" / name / "abundance.h5", sample)
+                advance(1)
+        content = {
+            "arguments": {"export": exports, "threads": threads},
+            "inputs": {"samples": paths},
+            "samples": source.samples,
+            "transcripts": len(source.ids),
+            "genes": len(ids["gene"]),
+            "warnings": list(_warnings(source)),
+        }
+        summary = write_summary(folder, "merge", FORMAT_VERSION, content)
+    return MergeResult(Path(output).absolute(), summary)
+
+
+def check_exports(export: str | Sequence[str]) -> list[str]:
+    exports = sorted(set(as_list(export)))
+    for name in exports:
+        if name not in _LIBRARY_OF:
+            raise UsageError(f"--export must be one of {', '.join(_LIBRARY_OF)}")
+        if not find_spec(_LIBRARY_OF[name]):
+            raise UsageError(f"--export {name} needs more: pip install 'isoweave[export]'")
+    return exports
+
+
+def _open(paths: Sequence[PathLike]) -> tuple[QuantFolders, dict[str, list[str]]]:
+    covariates = {}
+    if len(paths) == 1 and Path(paths[0]).is_file():
+        sheet = read_sample_sheet(paths[0], ["quant"])
+        names = [sample.name for sample in sheet.samples]
+        source = open_quant_folders(names, [sample.files["quant"][0] for sample in sheet.samples])
+        covariates = {name: cells for name, cells in sheet.covariates.items() if name != "sample"}
+    elif files := [path for path in paths if not Path(path).is_dir()]:
+        raise InputError(f"{files[0]}: no such folder; give quant folders, or one sample sheet")
+    else:
+        source = cast(QuantFolders, open_abundances(paths))
+    if taken := set(RESERVED_NAMES) & set(source.samples):
+        raise InputError(f"a sample cannot be named {min(taken)}; rename it")
+    # The odd one out is named, even if it comes first.
+    sizes = [sample.summary["transcripts"] for sample in source.folders]
+    usual = source.folders[sizes.index(Counter(sizes).most_common(1)[0][0])]
+    for sample, size in zip(source.folders, sizes, strict=True):
+        if size != usual.summary["transcripts"]:
+            raise _other_index(sample, usual)
+    return source, covariates
+
+
+def _other_index(sample: QuantFolder, usual: QuantFolder) -> InputError:
+    return InputError(
+        f"{sample.path}: its transcripts are not those of {usual.path}; "
+        "quantify every sample with one index"
+    )
+
+
+def _matrices(
+    source: QuantFolders, threads: int, progress: Progress
+) -> Iterator[tuple[str, str, Floats]]:
+    """Each matrix, by sample. All use one buffer, so the folders are read once for each measure."""
+    numbers: dict[str, int] = {}
+    genes = np.array([numbers.setdefault(gene, len(numbers)) for gene in source.gene_ids])
+    ids, matrix = pl.Series(source.ids), np.empty((len(source.samples), len(genes)))
+
+    def columns(name: str, check: bool = False) -> Iterator[Floats]:
+        def read(sample: QuantFolder) -> Floats:
+            table = sample.columns(["Name", name] if check else [name])
+            if check and not table["Name"].equals(ids):
+                raise _other_index(sample, source.folders[0])
+            return table[name].to_numpy()
+
+        advance = progress(f"Merging {name}", len(source.folders))
+        for values in ordered_map(read, source.folders, threads):
+            yield values
+            advance(1)
+
+    for measure, name in _COLUMN_OF.items():
+        for row, values in zip(matrix, columns(name, measure == "counts"), strict=True):
+            row[:] = values
+        yield "transcript", measure, matrix
+        if measure == "tpm":
+            usual_tpm = matrix.mean(axis=0)
+        if measure == "lengths":
+            for row, tpm in zip(matrix, columns("TPM"), strict=True):
+                row[: len(numbers)] = _gene_lengths(row, genes, tpm, usual_tpm).round(6)
+        else:
+            for row in matrix:
+                row[: len(numbers)] = np.bincount(genes, row).round(6)
+        yield "gene", measure, matrix[:, : len(numbers)]
+
+
+def _gene_lengths(lengths: Floats, genes: Ints, tpm: Floats, usual_tpm: Floats) -> Floats:
+    """Means weighted by TPM: the sample's; for a silent gene, the study's; failing that, equal."""
+    weights = tpm
+    for fallback in (usual_tpm, 1.0):
+        weights = np.where((np.bincount(genes, weights) > 0)[genes], weights, fallback)
+    return np.bincount(genes, weights * lengths) / np.bincount(genes, weights)
+
+
+def _warnings(source: QuantFolders) -> Iterator[str]:
+    if source.gene_ids == source.ids:
+        yield "the index names no genes, so each transcript is one; index with --annotation"
+    long_only = [
+        name
+        for name, sample in zip(source.samples, source.folders, strict=True)
+        if all(each["platform"] == "long" for each in sample.summary["libraries"].values())
+    ]
+    if 0 < len(long_only) < len(source.samples):
+        yield (
+            f"the counts of {examples(long_only)} are long reads, and the others' are fragments; "
+            "test them only with the lengths as offsets, and with the platform in the design"
+        )

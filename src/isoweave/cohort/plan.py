@@ -1,0 +1,209 @@
+"""The jobs of a study, each after those that it needs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from isoweave.cohort.jobs import Job, Source, Word, source
+from isoweave.cohort.study import READ_COLUMNS, Study, needs_quant
+from isoweave.formats.sample_sheet import Sample
+
+SAMPLE_MEMORY_MB = 6000
+"""Several times what a human sample takes."""
+
+_FLAG_OF = {
+    "fastq_1": "-1",
+    "fastq_2": "-2",
+    "long_reads": "--long",
+    "long_counts": "--long-counts",
+}
+_NO_BAM_NAMES = {"start", "end", "length"}
+
+
+def quant_folder(sample: str) -> str:
+    return f"quant/{sample}"
+
+
+def bam_label(sample: str) -> str:
+    """Stands among the failures for a sample whose BAM is at fault."""
+    return f"bam/{sample}"
+
+
+class Planner:
+    def __init__(self, study: Study) -> None:
+        self.study, self.request, self.samples = study, study.request, study.sheet.samples
+        self.source = cache(lambda path: source(path, study.request.output))
+
+    def plan(self, failed: Collection[str] = ()) -> list[Job]:
+        """Without the samples whose jobs are in `failed`. Other failed jobs stay in the plan."""
+        with_bams = [s for s in self.samples if s.files["bam"] and bam_label(s.name) not in failed]
+        ends = [self._assemble(with_bams)] if with_bams else []
+        refined = ends if self.study.refines else []
+        annotation: list[Word] = self._flag("--annotation", self.study.annotation)
+        if refined:
+            annotation = ["--annotation", Path("ends/refined.gtf")]
+
+        lost = {name.partition("/")[2] for name in failed if name.startswith(("bam/", "mapped/"))}
+        rows = [row for row, each in enumerate(self.samples) if each.name not in lost]
+        reading = [row for row in rows if needs_quant(self.samples[row])]
+        index = [] if self.request.index or not reading else [self._index(annotation, refined)]
+        by_sample = [job for job in self._quantify(reading, index) if job.name not in failed]
+        quants = [job for job in by_sample if job.step == "quant"]
+
+        rows = [row for row in rows if quant_folder(self.samples[row].name) not in failed]
+        counted = [
+            r for r in rows if needs_quant(self.samples[r]) or self.samples[r].files["quant"]
+        ]
+        last = []
+        if counted:
+            last.append(self._merge(counted, quants))
+            if annotation:
+                last.append(self._psi(counted, annotation, [*quants, *refined]))
+        if self.request.design is not None and rows:
+            last.append(self._compare(rows, set(counted), annotation, quants, ends))
+        return [*ends, *index, *by_sample, *last]
+
+    def report(self, done: list[Job], summary: str) -> Job:
+        words = [Path(), *self._flag("--spike-ins", self.request.spike_ins)]
+        memory = 2000 + 4 * len(self.samples)
+        return Job("report", "report.html", words, done, memory_mb=memory, salt=summary)
+
+    def _flag(self, flag: str, path: Path | None) -> list[Word]:
+        return [flag, self.source(path)] if path else []
+
+    def _index(self, annotation: list[Word], refined: list[Job]) -> Job:
+        words = [
+            *self._flag("--transcripts", self.request.transcripts),
+            *self._flag("--genome", self.request.genome),
+            *annotation,
+            # Tools that read a refined annotation need its sequences too.
+            *(["--fasta"] if refined else []),
+        ]
+        return Job("index", "index", words, refined, memory_mb=8000)
+
+    def _assemble(self, samples: list[Sample]) -> Job:
+        files = [(each.name, *lane) for each in samples for lane in enumerate(each.files["bam"], 1)]
+        is_plain = len(files) == len(samples) and not _NO_BAM_NAMES & {s.name for s in samples}
+        words: list[Word] = [self.source(path) for _, _, path in files]
+        words += [f"--name={name}" + ("" if is_plain else f".{lane}") for name, lane, _ in files]
+        words += self._flag("--genome", self.request.genome)
+        words += self._flag("--annotation", self.study.annotation)
+        if len(stated := {sample.strandedness for sample in samples}) == 1:
+            words += ["--strandedness", *stated]
+        minutes = _minutes((path for _, _, path in files), 10)
+        return Job("assemble", "ends", words, memory_mb=8000 + 50 * len(files), minutes=minutes)
+
+    def _quantify(self, rows: list[int], index: list[Job]) -> Iterator[Job]:
+        """Samples of a long-read protocol are mapped, then share a bias, and then are fitted."""
+        # By the whole sheet, so that one sample's failure does not have another mapped again.
+        protocols = defaultdict(list)
+        for row, sample in enumerate(self.samples):
+            if needs_quant(sample) and (sample.files["long_reads"] or sample.files["long_counts"]):
+                protocols[self.study.cell("long_protocol", row).lower() or "default"].append(row)
+        given: list[Word] = self._flag("-i", self.request.index) or ["-i", Path("index")]
+        fitting = [f"--{name}={getattr(self.request, name)}" for name in ("prior", "replicates")]
+        fitting.append(f"--seed={self.request.seed}")
+        wanted = set(rows)
+        mapped: dict[int, Job] = {}
+        bias_of: dict[int, Job] = {}
+        for protocol, members in protocols.items():
+            lenders = [
+                row for row in members if row in wanted and self.samples[row].files["fastq_1"]
+            ]
+            if len(members) < 2 or not lenders:
+                continue
+            own = {
+                row: self._sample_job("map", row, given + self._reads(row), index)
+                for row in lenders
+            }
+            words = [*given, *(Path(job.name) for job in own.values())]
+            bias = Job("bias", f"bias/{protocol}", words, [*index, *own.values()])
+            yield from (*own.values(), bias)
+            mapped |= own
+            bias_of |= dict.fromkeys(members, bias)
+        for row in rows:
+            words, needs = [*given, *fitting, *([] if row in mapped else self._reads(row))], index
+            for flag, job in [("--mapped", mapped.get(row)), ("--bias", bias_of.get(row))]:
+                if job:
+                    words, needs = [*words, flag, Path(job.name)], [*needs, job]
+            yield self._sample_job("quant", row, words, needs)
+
+    def _reads(self, row: int) -> list[Word]:
+        sample, words = self.samples[row], []
+        for column, flag in _FLAG_OF.items():
+            words += [word for path in sample.files[column] for word in self._flag(flag, path)]
+        words += [f"--long-counts-column={name}" for name in self.study.count_columns(row)]
+        if sample.files["fastq_1"]:
+            words.append(f"--strandedness={sample.strandedness}")
+        if sample.files["fastq_1"] and not sample.files["fastq_2"]:
+            words.append(f"--fragment-mean={self.request.fragment_mean:g}")
+            words.append(f"--fragment-sd={self.request.fragment_sd:g}")
+        return words
+
+    def _sample_job(self, step: str, row: int, words: list[Word], needs: list[Job]) -> Job:
+        sample = self.samples[row]
+        name = quant_folder(sample.name) if step == "quant" else f"mapped/{sample.name}"
+        minutes = _minutes((path for column in READ_COLUMNS for path in sample.files[column]), 20)
+        return Job(step, name, words, needs, (), sample.name, SAMPLE_MEMORY_MB, minutes)
+
+    def _folder(self, row: int) -> Word:
+        """A folder from the sheet is read through its link, which gives it the sample's name."""
+        sample = self.samples[row]
+        inside = Path(quant_folder(sample.name))
+        if not sample.files["quant"]:
+            return inside
+        state = self.source(sample.files["quant"][0]).state
+        return Source(self.request.output / inside, f"{inside} {state}")
+
+    def _cells(self, columns: list[str], row: int) -> list[str]:
+        return [self.study.sheet.covariates[column][row] for column in columns]
+
+    def _merge(self, rows: list[int], quants: list[Job]) -> Job:
+        exports = self.request.export
+        columns = [c for c in self.study.sheet.covariates if c != "sample" and "anndata" in exports]
+        sheet: list[list[Word]] = [["sample", "quant", *columns]]
+        sheet += [[self.samples[r].name, self._folder(r), *self._cells(columns, r)] for r in rows]
+        words = [f"--export={name}" for name in exports]
+        return Job("merge", "merged", words, quants, sheet, None, *_by_count(len(rows), 4))
+
+    def _psi(self, rows: list[int], annotation: list[Word], needs: list[Job]) -> Job:
+        words = [*map(self._folder, rows), *annotation]
+        return Job("psi", "psi", words, needs, (), None, *_by_count(len(rows), 16))
+
+    def _compare(
+        self,
+        rows: list[int],
+        counted: set[int],
+        annotation: list[Word],
+        quants: list[Job],
+        ends: list[Job],
+    ) -> Job:
+        columns = [column for column in self.study.tested if column != "sample"]
+        sheet: list[list[Word]] = [["sample", "quant", "bam", "strandedness", *columns]]
+        for row in rows:
+            sample, folder = self.samples[row], self._folder(row) if row in counted else ""
+            lanes: list[Word] = [*map(self.source, sample.files["bam"])]
+            for bam in lanes or [""]:
+                cells = [sample.name, folder, bam, sample.strandedness]
+                sheet.append([*cells, *self._cells(columns, row)])
+        request = self.request
+        words = [f"--design={request.design}", *annotation]
+        if request.contrast is None:
+            words.append(f"--coefficient={request.coefficient}")
+        else:
+            words.append(f"--contrast={','.join(request.contrast)}")
+        bams = [path for row in rows for path in self.samples[row].files["bam"]]
+        words += ["--assembly", Path("ends")] if bams else []
+        memory, minutes = _by_count(len(rows), 40)
+        minutes += _minutes(bams, 10) if bams else 0
+        return Job("compare", "compare", words, [*quants, *ends], sheet, None, memory, minutes)
+
+
+def _minutes(files: Iterable[Path], per_gigabyte: int) -> int:
+    return 30 + round(per_gigabyte * sum(path.stat().st_size for path in files) / 1e9)
+
+
+def _by_count(samples: int, megabytes_each: int) -> tuple[int, int]:
+    """The memory and minutes of a job that reads every sample's results."""
+    return 3000 + megabytes_each * samples, 30 + samples // 5

@@ -1,0 +1,250 @@
+"""`isoweave run`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from isoweave.cohort.engine import Engine, choose_engine
+from isoweave.cohort.folder import RunFolder, check_run_folder, open_run_folder
+from isoweave.cohort.jobs import Job
+from isoweave.cohort.merge import TABLES, MergeResult, check_exports
+from isoweave.cohort.plan import Planner, bam_label, quant_folder
+from isoweave.cohort.study import Request, Study, check_study, needs_quant
+from isoweave.formats.inputs import PathLike
+from isoweave.formats.outputs import write_json, write_table
+from isoweave.model.choices import PriorChoice
+from isoweave.model.names import examples
+from isoweave.runtime.errors import InputError, UsageError
+from isoweave.runtime.progress import Progress, silent
+from isoweave.runtime.version import __version__
+
+FORMAT_VERSION = 1
+
+_REPORT = "report.html"
+_OF_A_SAMPLE = ("bam/", "mapped/", "quant/")
+
+
+@dataclass(frozen=True)
+class RunResult(MergeResult):
+    def table(self, name: str) -> pl.DataFrame:
+        return MergeResult(self.folder / "merged", self.summary).table(name)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / _REPORT
+
+
+class IncompleteRun(InputError):
+    """Some samples or steps failed. `result` holds all that did not."""
+
+    def __init__(self, result: RunResult) -> None:
+        causes = [f"{name}: {cause}" for name, cause in result.summary["failed"].items()]
+        super().__init__(examples(causes, 20, "; "))
+        self.result = result
+
+
+def run(
+    sheet: PathLike,
+    output: PathLike,
+    *,
+    index: PathLike | None = None,
+    transcripts: PathLike | None = None,
+    genome: PathLike | None = None,
+    annotation: PathLike | None = None,
+    design: str | None = None,
+    contrast: str | Sequence[str] | None = None,
+    coefficient: str | None = None,
+    refine: bool = True,
+    spike_ins: PathLike | None = None,
+    export: str | Sequence[str] = (),
+    prior: PriorChoice = "learned",
+    replicates: int = 100,
+    fragment_mean: float = 200,
+    fragment_sd: float = 60,
+    seed: int = 0,
+    executor: str | None = None,
+    profile: PathLike | None = None,
+    jobs: int | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> RunResult:
+    """Take a study from its sample sheet to tables and a report, redoing only what has changed.
+
+    If any sample or step fails, all else is finished and then `IncompleteRun` is raised.
+    """
+    from isoweave.pipelines.quant import check_options
+
+    check_options(locals())
+    if isinstance(contrast, str):
+        contrast = [part.strip() for part in contrast.split(",")]
+    request = Request(
+        Path(sheet).absolute(),
+        Path(output).resolve(),
+        index=_absolute(index),
+        transcripts=_absolute(transcripts),
+        genome=_absolute(genome),
+        annotation=_absolute(annotation),
+        spike_ins=_absolute(spike_ins),
+        design=design,
+        contrast=contrast,
+        coefficient=coefficient,
+        refine=refine,
+        prior=prior,
+        replicates=replicates,
+        seed=seed,
+        fragment_mean=float(fragment_mean),
+        fragment_sd=float(fragment_sd),
+        export=check_exports(export),
+    )
+    engine = choose_engine(executor, _absolute(profile), jobs, threads)
+    check_run_folder(request.output)
+    study = check_study(request)
+    planner, inputs = Planner(study), _inputs(study)
+    _check_not_replaced(inputs, planner.plan(), request.output)
+
+    with open_run_folder(request.output) as folder:
+        given = {quant_folder(s.name): p for s in study.sheet.samples for p in s.files["quant"]}
+        folder.link_quants(given, inputs)
+        done, failed = _work(planner, engine, folder, progress)
+        folder.keep_only(done, inputs, spared=_REPORT)
+        is_merged = any(job.step == "merge" for job in done)
+        for name in (f"{table}.tsv" for table in TABLES):
+            folder.publish(name, folder.path / "merged" / name if is_merged else None)
+        summary = _describe(study, folder, done, failed)
+        if done:
+            report = planner.report(
+                done, json.dumps({**summary, "arguments": None, "inputs": None})
+            )
+            if not folder.is_done(report):
+                causes = engine.execute([report], folder, progress("Reporting", 1))
+                failed |= {job.name: cause for job, cause in causes.items()}
+        if _REPORT in failed or not done:
+            folder.keep_only(done, inputs)
+            summary = _describe(study, folder, done, failed)
+    result = RunResult(folder.path, summary)
+    if failed:
+        raise IncompleteRun(result)
+    return result
+
+
+def _absolute(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).absolute()
+
+
+def _inputs(study: Study) -> list[Path]:
+    """Those that lie within the run's folder, which must then leave them alone."""
+    request = study.request
+    paths = [path for each in study.sheet.samples for p in each.files.values() for path in p]
+    paths += filter(None, [request.sheet, study.annotation, *request.files().values()])
+    return [path for path in map(Path.resolve, paths) if path.is_relative_to(request.output)]
+
+
+def _check_not_replaced(inputs: list[Path], jobs: list[Job], root: Path) -> None:
+    written = {root / name for name in ("samples.tsv", *(job.name for job in jobs))}
+    for path in inputs:
+        if not written.isdisjoint([path, *path.parents]):
+            raise UsageError(f"this run would replace its own input {path}; copy that elsewhere")
+
+
+def _work(
+    planner: Planner, engine: Engine, folder: RunFolder, progress: Progress
+) -> tuple[list[Job], dict[str, str]]:
+    """The jobs that are done, and the causes of failure by name.
+
+    A job that reads all samples cannot start once one of them has failed. So the study is then
+    planned again without that sample, until nothing is left that can be done.
+    """
+    failed: dict[str, str] = {}
+    while True:
+        done: list[Job] = []
+        pending: list[Job] = []
+        blocked: dict[Job, str] = {}
+        for job in planner.plan(failed):
+            if job.name in failed:
+                blocked[job] = job.name
+            elif culprit := next((blocked[need] for need in job.needs if need in blocked), None):
+                if job.step in ("index", "map") or culprit == "index":
+                    raise InputError(f"{culprit}: {failed[culprit]}")
+                blocked[job] = culprit
+            else:
+                (done if folder.is_done(job) else pending).append(job)
+        stranded = {job.name: f"not run, since {name} failed" for job, name in blocked.items()}
+        if lost := {job.name: stranded[job.name] for job in blocked if job.sample}:
+            failed |= lost
+        elif pending:
+            causes = engine.execute(pending, folder, progress("Running jobs", len(pending)))
+            if not causes:
+                return [*done, *pending], stranded | failed
+            for job, cause in causes.items():
+                failed[_at_fault(job, cause, planner.study, failed)] = cause
+        else:
+            return done, stranded | failed
+
+
+def _at_fault(job: Job, cause: str, study: Study, failed: dict[str, str]) -> str:
+    """The job itself, unless it reads all samples and its error starts with one sample's file."""
+    for sample in study.sheet.samples if job.step in ("assemble", "merge") else ():
+        label, places = bam_label(sample.name), [f"{path}:" for path in sample.files["bam"]]
+        if job.step == "merge":
+            label = quant_folder(sample.name)
+            places = [f"{study.request.output / label}{end}" for end in ":/"]
+        if label not in failed and cause.startswith(tuple(places)):
+            return label
+    return job.name
+
+
+def _describe(
+    study: Study, folder: RunFolder, done: list[Job], failed: dict[str, str]
+) -> dict[str, Any]:
+    """Write `samples.tsv` and `summary.json`, and return the latter as stored."""
+    request, sheet = study.request, study.sheet
+    of_samples = {k.partition("/")[2]: v for k, v in failed.items() if k.startswith(_OF_A_SAMPLE)}
+    of_samples = {s.name: of_samples[s.name] for s in sheet.samples if s.name in of_samples}
+    of_steps = {name: cause for name, cause in failed.items() if not name.startswith(_OF_A_SAMPLE)}
+    covariates = {name: cells for name, cells in sheet.covariates.items() if name != "sample"}
+    rows = [
+        row
+        for row, sample in enumerate(sheet.samples)
+        if sample.name not in of_samples and (needs_quant(sample) or sample.files["quant"])
+    ]
+    folders = {name: quant_folder(name) for name in (sheet.samples[row].name for row in rows)}
+    columns = {"sample": list(folders), "quant": list(folders.values())}
+    columns |= {name: [cells[row] for row in rows] for name, cells in covariates.items()}
+    with folder.updating("samples.tsv") as path:
+        write_table(path, pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
+
+    steps = {job.name: job.name for job in done if job.sample is None}
+    shown = [job.name for job in done if job.step != "map"]
+    warnings = {
+        name: json.loads((folder.path / name / "summary.json").read_bytes()).get("warnings")
+        for name in shown
+    }
+    content = {
+        "program": "isoweave",
+        "version": __version__,
+        "command": "run",
+        "format_version": FORMAT_VERSION,
+        "arguments": {name: value for name, value in asdict(request).items() if name != "output"},
+        "inputs": {"sheet": request.sheet, **request.files(), "annotation": study.annotation},
+        "samples": [sample.name for sample in sheet.samples],
+        "merged_rows": sheet.merged,
+        "covariates": covariates,
+        "quant_folders": folders,
+        "index": request.index or steps.get("index"),
+        "refined": study.refines and "ends" in steps,
+        "steps": steps,
+        "failed": of_steps | of_samples,
+        "failed_samples": of_samples,
+        "failed_steps": of_steps,
+        "warnings": study.warnings,
+        "step_warnings": {name: lines for name, lines in warnings.items() if lines},
+        "files": [*(f"{table}.tsv" for table in TABLES if "merged" in steps), "samples.tsv"],
+    }
+    with folder.updating("summary.json") as path:
+        write_json(path, content)
+        summary: dict[str, Any] = json.loads(path.read_bytes())
+    return summary

@@ -1,0 +1,304 @@
+"""What `run` was asked to do, with everything checked that can be before any work starts."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from isoweave.cohort.merge import RESERVED_NAMES
+from isoweave.formats.index_folder import open_index
+from isoweave.formats.inputs import open_input
+from isoweave.formats.quant_folder import open_quant
+from isoweave.formats.sample_sheet import FILE_COLUMNS, Sample, SampleSheet, read_sample_sheet
+from isoweave.model.names import examples
+from isoweave.runtime.errors import InputError, IsoweaveError, UsageError
+
+READ_COLUMNS = ("fastq_1", "fastq_2", "long_reads", "long_counts")
+
+_LONGEST_NAME = 200
+"""In bytes. A folder's name has 255, and is longer while the folder is being written."""
+_MOST_PROBLEMS = 50
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are absolute."""
+
+    sheet: Path
+    output: Path
+    index: Path | None
+    transcripts: Path | None
+    genome: Path | None
+    annotation: Path | None
+    spike_ins: Path | None
+    design: str | None
+    contrast: Sequence[str] | None
+    coefficient: str | None
+    refine: bool
+    prior: str
+    replicates: int
+    seed: int
+    fragment_mean: float
+    fragment_sd: float
+    export: Sequence[str]
+
+    def files(self) -> dict[str, Path]:
+        names = ("index", "transcripts", "genome", "annotation", "spike_ins")
+        return {name: path for name in names if (path := getattr(self, name))}
+
+
+@dataclass(frozen=True)
+class Study:
+    request: Request
+    sheet: SampleSheet
+    annotation: Path | None
+    """The one that was given, or else the one that the index was built from."""
+    refines: bool
+    """Whether the index is built from the 3' ends that the BAMs show."""
+    tested: list[str]
+    """The covariates of the design."""
+    warnings: list[str] = field(default_factory=list)
+
+    def cell(self, column: str, row: int) -> str:
+        return _cell(self.sheet, column, row)
+
+    def count_columns(self, row: int) -> list[str]:
+        """Its column in each of a sample's `long_counts` tables, or none if they need no name."""
+        return _count_columns(self.sheet, row)
+
+
+def needs_quant(sample: Sample) -> bool:
+    return not sample.files["quant"] and any(sample.files[column] for column in READ_COLUMNS)
+
+
+def check_study(request: Request) -> Study:
+    """Raises one error that lists every problem of the sheet and of the files beside it."""
+    _check_usage(request)
+    _first_cells.cache_clear()
+    problems = list(_reference_problems(request))
+    try:
+        sheet = _read_sheet(request.sheet)
+    except InputError as error:
+        problems.insert(0, str(error))
+        # Its names alone may still be readable, and show further problems.
+        try:
+            sheet = read_sample_sheet(request.sheet, ())
+        except InputError:
+            raise _listing(problems) from None
+    if found := list(_sheet_problems(sheet, request)):
+        problems.append(f"{request.sheet}: {examples(found, _MOST_PROBLEMS, '; ')}")
+    tested: list[str] = []
+    try:
+        tested = _design_covariates(sheet, request)
+    except IsoweaveError as error:
+        if not problems:
+            raise
+        problems.append(str(error))
+    if problems:
+        raise _listing(problems)
+    has_reference = request.index or request.transcripts or request.genome
+    if not has_reference and any(map(needs_quant, sheet.samples)):
+        raise UsageError("give -i INDEX, or --transcripts, or --genome with --annotation")
+
+    obstacle = _obstacle_to_refining(request, sheet.samples)
+    refines = request.refine and any(each.files["bam"] for each in sheet.samples)
+    warnings = list(_warnings(sheet.samples))
+    if refines and obstacle and any(map(needs_quant, sheet.samples)):
+        warnings.append(f"the 3' ends that the BAMs show do not refine the abundances: {obstacle}")
+    annotation = request.annotation or _annotation_of(request.index)
+    return Study(request, sheet, annotation, refines and not obstacle, tested, warnings)
+
+
+def _listing(problems: list[str]) -> InputError:
+    return InputError("; ".join(problems))
+
+
+def _check_usage(request: Request) -> None:
+    if request.transcripts and (request.index or request.genome):
+        raise UsageError("give one of -i INDEX, --transcripts, or --genome with --annotation")
+    if request.genome and not (request.annotation or request.index):
+        raise UsageError("--genome needs --annotation, which says where the transcripts lie")
+    questions = (request.contrast is not None) + (request.coefficient is not None)
+    if questions != (request.design is not None):
+        raise UsageError(
+            "give --design with either --contrast COLUMN,LEVEL,BASELINE or --coefficient NAME"
+        )
+
+
+def _read_sheet(path: Path) -> SampleSheet:
+    try:
+        sheet = read_sample_sheet(path)
+    except InputError as error:
+        # Samples may share a table of counts; `_count_problems` sees that each has its own column.
+        try:
+            sheet = read_sample_sheet(path, [c for c in FILE_COLUMNS if c != "long_counts"])
+        except InputError:
+            raise error from None
+        if not all(p.exists() for each in sheet.samples for p in each.files["long_counts"]):
+            raise
+    samples = [
+        replace(each, files={k: [p.absolute() for p in paths] for k, paths in each.files.items()})
+        for each in sheet.samples
+    ]
+    for sample in samples:
+        sample.files["quant"][:] = [folder.resolve() for folder in sample.files["quant"]]
+    return replace(sheet, samples=samples)
+
+
+def _failure(check: Callable[[], object]) -> Iterator[str]:
+    try:
+        check()
+    except InputError as error:
+        yield str(error)
+
+
+def _reference_problems(request: Request) -> Iterator[str]:
+    for name, path in request.files().items():
+        if name == "index":
+            yield from _failure(lambda: open_index(path))  # noqa: B023
+        elif problem := _file_problem(path) or (not path.exists() and "does not exist"):
+            yield f"--{name.replace('_', '-')} {path} {problem}"
+
+
+def _file_problem(path: Path) -> str | None:
+    """A missing file is the sheet reader's to report."""
+    if path.exists() and not path.is_file():
+        return "is not a regular file; jobs cannot share a pipe or read a folder"
+    return "cannot be read" if path.exists() and not os.access(path, os.R_OK) else None
+
+
+def _sheet_problems(sheet: SampleSheet, request: Request) -> Iterator[str]:
+    if not sheet.samples:
+        yield "it lists no sample"
+    ignores_case = _ignores_case(request.output)
+    folded: dict[str, str] = {}
+    for row, sample in enumerate(sheet.samples):
+        name, protocol = sample.name, _cell(sheet, "long_protocol", row)
+        if name in (*RESERVED_NAMES, "event_id"):
+            yield f"a sample cannot be named {name}, which heads a column of the results"
+        if len(os.fsencode(name)) > _LONGEST_NAME:
+            yield f"the name {name[:30]}... is over {_LONGEST_NAME} bytes long"
+        if ignores_case and folded.setdefault(name.casefold(), name) != name:
+            yield f"{folded[name.casefold()]} and {name} would be one folder on this disk"
+        if not re.fullmatch(r"(\w[\w .+-]{0,49})?", protocol):
+            yield f"the long_protocol of {name} must be up to 50 letters, digits, spaces and .+-_"
+        for column in (*READ_COLUMNS, "bam"):
+            for path in sample.files[column]:
+                if problem := _file_problem(path):
+                    yield f"{column} {path} {problem}"
+    for column, name in sheet.varying.items():
+        if column.casefold() in ("long_protocol", "long_counts_column"):
+            yield f"the rows of {name} differ in {column}; a sample can have only one"
+    yield from _count_problems(sheet)
+    yield from _quant_problems(sheet, request)
+
+
+def _ignores_case(folder: Path) -> bool:
+    known = next(path for path in (folder, *folder.parents) if path.exists())
+    other = known.parent / known.name.swapcase()
+    return other != known and other.exists() and other.samefile(known)
+
+
+def _count_problems(sheet: SampleSheet) -> Iterator[str]:
+    owners: dict[tuple[Path, str], str] = {}
+    for row, sample in enumerate(sheet.samples):
+        column = "".join(_count_columns(sheet, row))
+        for path in sample.files["long_counts"]:
+            if (owner := owners.setdefault((path.resolve(), column), sample.name)) != sample.name:
+                yield (
+                    f"{owner} and {sample.name} have the same counts in {path}; name the table's "
+                    "columns after the samples, or add a long_counts_column column to the sheet"
+                )
+
+
+def _quant_problems(sheet: SampleSheet, request: Request) -> Iterator[str]:
+    sizes = {}
+    for path in (path for each in sheet.samples for path in each.files["quant"] if path.exists()):
+        try:
+            sizes[path] = open_quant(path).summary["transcripts"]
+        except InputError as error:
+            yield str(error)
+    usual, owner = Counter(sizes.values()).most_common(1)[0][0] if sizes else 0, "the others have"
+    if request.index and not list(_reference_problems(request)):
+        usual, owner = open_index(request.index).summary["transcripts"], "the index has"
+    for path, size in sizes.items():
+        if size != usual:
+            yield f"{path} has {size:,} transcripts, and {owner} {usual:,}; quantify it again"
+
+
+def _cell(sheet: SampleSheet, column: str, row: int) -> str:
+    return next((v[row] for name, v in sheet.covariates.items() if name.casefold() == column), "")
+
+
+def _count_columns(sheet: SampleSheet, row: int) -> list[str]:
+    sample = sheet.samples[row]
+    if not sample.files["long_counts"]:
+        return []
+    if stated := _cell(sheet, "long_counts_column", row):
+        return [stated]
+    own = {sample.name, f"FL.{sample.name}"}
+    is_named = all(own & _first_cells(path) for path in sample.files["long_counts"])
+    return [sample.name] if is_named else []
+
+
+@cache
+def _first_cells(path: Path) -> frozenset[str]:
+    """Of the first row with several. A table that cannot be read fails in its own job."""
+    try:
+        with open_input(path) as stream:
+            lines = stream.read(1 << 20).decode("utf-8-sig", "replace").splitlines()
+    except InputError:
+        return frozenset()
+    rows = ([cell.strip('" ') for cell in re.split(r"[\t,;]", line)] for line in lines[:20])
+    return frozenset(next((row for row in rows if sum(map(bool, row)) > 1), ()))
+
+
+def _design_covariates(sheet: SampleSheet, request: Request) -> list[str]:
+    if request.design is None:
+        return []
+    from isoweave.stats.design import build_design
+
+    for column, name in sheet.varying.items():
+        if column in re.findall(r"\w+", request.design):
+            raise InputError(
+                f"{request.sheet}: the rows of {name} differ in {column}; rows with one name are "
+                "lanes of one sample, so give different samples different names"
+            )
+    names = [sample.name for sample in sheet.samples]
+    question = request.design, request.contrast, request.coefficient
+    used = build_design(names, sheet.covariates, *question).summary["covariates"]
+    return [name for name in sheet.covariates if name.casefold() in map(str.casefold, used)]
+
+
+def _obstacle_to_refining(request: Request, samples: list[Sample]) -> str | None:
+    if request.index or not request.genome:
+        return "that needs --genome and --annotation, and no -i"
+    if any(sample.files["quant"] for sample in samples):
+        return "the sheet's quant folders were made without them"
+    return None
+
+
+def _annotation_of(index: Path | None) -> Path | None:
+    """The annotation that an index records, unless it has gone or changed since."""
+    if index and (recorded := open_index(index).summary["inputs"].get("annotation")):
+        built = (index / "summary.json").stat().st_mtime
+        for path in (index.parent / recorded, Path(recorded).absolute()):
+            if path.is_file() and path.stat().st_mtime <= built:
+                return path
+    return None
+
+
+def _warnings(samples: list[Sample]) -> Iterator[str]:
+    bare = [each.name for each in samples if not (needs_quant(each) or each.files["quant"])]
+    if 0 < len(bare) < len(samples):
+        yield f"the tables of abundances leave out {examples(bare)}, which have only a BAM"
+    both = [
+        each.name
+        for each in samples
+        if each.files["quant"] and any(each.files[column] for column in READ_COLUMNS)
+    ]
+    if both:
+        yield f"the reads of {examples(both)} are not used, since the sheet gives a quant folder"
