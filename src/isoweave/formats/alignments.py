@@ -92,6 +92,7 @@ def alignments_in(
     if is_cram:
         _keep_references_local(reference if sequences else None)
     pysam.set_verbosity(0)
+    pysam.set_encoding_error_handler("backslashreplace")
     with ExitStack() as stack:
         feeder = _Feeder(stream, path, start)
         stack.callback(feeder.close)
