@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 from oracles.made_up_results import BASE, GENES, IDS, LENGTHS, write_quant, write_run
+from oracles.short_reads import dna
 
 from isoweave import InputError, UsageError
 from isoweave.formats import result_folders
 from isoweave.formats.result_folders import distinct_names
 from isoweave.pipelines import report as pipeline
 from isoweave.pipelines.compare import compare
+from isoweave.pipelines.explain import explain
 from isoweave.pipelines.psi import psi
 from isoweave.pipelines.report import report
 
@@ -48,6 +50,7 @@ def test_alike_samples_raise_nothing():
         ({"assigned": 0.3}, "Under half of the short reads"),
         ({"assigned": 0.65}, "A lower share of short reads"),
         ({"reads": 1e5}, "Far fewer short reads"),
+        ({"levels": BASE * (BASE > np.quantile(BASE, 0.6))}, "Far fewer isoforms"),
         ({"fragment": 150}, "Unusual fragment lengths"),
         ({"decay": 5e-4}, "Unusual coverage"),
         ({"gc": -4}, "Unusual GC bias"),
@@ -65,8 +68,10 @@ def test_alike_samples_raise_nothing():
 )
 def test_each_fault_is_found_once_and_in_its_own_sample(fault, title):
     result = report([*plain_samples(), write_quant("bad", **{"seed": 9, **fault})])
-    [(found, subject)] = flagged(result)
-    assert title in found and subject == "bad"
+    assert {subject for _, subject in flagged(result)} == {"bad"}
+    # A sample that lacks most isoforms also resembles no other.
+    [found] = [found for found, _ in flagged(result) if "unlike" in title or "unlike" not in found]
+    assert title in found
 
 
 def test_measures_have_the_values_put_in():
@@ -143,6 +148,26 @@ def test_top_results_are_the_tables_best_rows(monkeypatch):
     assert switches["test"]["found"] == tests.summary["transcripts"]["significant"] > 0
     assert varying["rows"][0][1] == data["genes"][0]["id"] == "g10"
     assert data["tested"] == "group"
+
+
+def test_an_explanation_lists_its_motifs():
+    Path("genome.fa").write_text("".join(f">c{n}\n{dna(400, n)}\n" for n in range(GENES)))
+    rows = [
+        f'c{n}\t.\t{kind}\t{start}\t{end}\t.\t+\t.\tgene_id "g{n}"; transcript_id "t{n}";\n'
+        for n in range(GENES)
+        for kind, start, end in [("exon", 1, 400), ("CDS", 101, 250)]
+    ]
+    Path("genes.gtf").write_text("".join(rows))
+    matrix = "letter-probability matrix:\n" + "0.7 0.1 0.1 0.1\n" * 5
+    Path("m.meme").write_text(f"MEME version 5\nALPHABET= ACGU\nMOTIF m1 PABP\n{matrix}")
+    pl.DataFrame({"transcript_id": IDS, "s": BASE}).head(GENES).write_csv("tpm.csv")
+    found = explain("tpm.csv", "utr", genome="genome.fa", annotation="genes.gtf", motifs="m.meme")
+    result = report("utr")
+    [listing] = data_of(result)["listings"]
+    assert sorted(row[:3] for row in listing["rows"]) == [
+        [end, "m1", "PABP"] for end in ("3'", "5'")
+    ]
+    assert f"r = {found.summary['held_out_r']}" in result.path.read_text()
 
 
 def test_gene_views_stop_at_the_size_limit_but_hold_those_asked_for(monkeypatch):
@@ -232,3 +257,10 @@ def test_other_folders_are_refused():
     for path, message in [("empty", "holds no finished result"), ("absent", "no such folder")]:
         with pytest.raises(InputError, match=message):
             report(path)
+
+
+def test_a_run_in_which_all_failed_still_gets_its_page():
+    Path("run").mkdir()
+    Path("spikes.csv").write_text("t1,1\nt2,2\n")
+    write_run(Path("run"), ["a", "b"], {}, {"a": "empty", "b": "cut"})
+    assert flagged(report("run", spike_ins="spikes.csv")) == {("2 samples failed", s) for s in "ab"}

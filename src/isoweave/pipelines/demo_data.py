@@ -73,13 +73,15 @@ def write_study(folder: Path, genome: Genome, seed: int) -> None:
     shortened = np.flatnonzero((isoforms == 1) & (np.bincount(genes, twins.shifts) < 0))
     shortened, switched = shortened[:_CHANGED_GENES], np.flatnonzero(isoforms == 2)[:_CHANGED_GENES]
     levels = random.lognormal(0, 0.7, len(genes))
-    # The samples are tiny, so the genes that change are abundant enough to show it.
-    levels[np.isin(genes, [*shortened, *switched])] = 20
+    folds = random.lognormal(0, 0.7, len(ids))[genes]
+    # The samples are tiny, so the genes whose isoforms change are abundant enough to show it.
+    is_changed = np.isin(genes, [*shortened, *switched])
+    levels[is_changed], folds[is_changed] = 25, 1
     is_first = np.diff(genes, prepend=-1) != 0
 
     rows = []
-    for condition, share in [("control", 0.2), ("treated", 0.7)]:
-        whole = levels * np.where(np.isin(genes, switched), np.where(is_first, share, 1 - share), 1)
+    for condition, level, share in [("control", levels, 0.2), ("treated", levels * folds, 0.7)]:
+        whole = level * np.where(np.isin(genes, switched), np.where(is_first, share, 1 - share), 1)
         short = whole * share * np.isin(genes, shortened)
         for replicate in range(1, _REPLICATES + 1):
             name = f"{condition}_{replicate}"

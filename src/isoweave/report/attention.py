@@ -49,6 +49,11 @@ _RULES = [
         "Look at where their reads went: rRNA, DNA or another species are common causes.", "reads",
     ),
     _Rule(
+        "detected", -1, 2, "Far fewer isoforms found than in the rest",
+        "The library may be shallow, or made of few molecules, or of a few abundant genes.",
+        "samples",
+    ),
+    _Rule(
         "unspliced_share", 1, 0.1, "More unspliced RNA or genomic DNA than in the rest",
         "This can look like retained introns. Check the extraction and DNase step.", "reads",
     ),

@@ -68,6 +68,10 @@ def describe(folder: ResultFolder) -> Iterator[str]:
         case "explain":
             yield f"UTR motifs predict abundance with r = {summary['held_out_r']}"
             yield f"length and GC alone reach r = {summary['length_and_gc_r']}"
+        case "run":
+            yield f"{len(summary['quant_folders']):,} of {len(summary['samples']):,} samples"
+        case "merge":
+            yield "the samples' TPM and counts, by transcript and by gene"
         case "demo":
             share = summary["accuracy"]["misplaced_share"]
             yield f"simulated reads; {share:.1%} of TPM is on the wrong isoform"

@@ -63,7 +63,7 @@ function chart({ x, y, points = [], lines = [], guides = [], width = 560, height
     const name = clipped(point.label, 24);
     const size = 6.6 * name.length;
     const from = X(point.x) + size + 8 > right ? X(point.x) - size - 8 : X(point.x) + 8;
-    const free = (row) => !taken.some(([a, b, c]) => Math.abs(row - c) < 12 && from < b && a < from + size);
+    const free = (row) => row < bottom && row > top + 6 && !taken.some(([a, b, c]) => Math.abs(row - c) < 12 && from < b && a < from + size);
     const row = [4, -8, 16].map((shift) => Y(point.y) + shift).find(free);
     if (row === undefined) return null;
     taken.push([from, from + size, row]);
