@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from isoweave.cohort.folder import RunFolder
-from isoweave.cohort.jobs import Job
+from isoweave.cohort.jobs import Job, digest
 from isoweave.runtime.errors import IsoweaveError, UsageError
 from isoweave.runtime.progress import Advance
 from isoweave.runtime.threads import thread_count
@@ -40,7 +40,7 @@ class Engine:
 
     def execute(self, jobs: Sequence[Job], folder: RunFolder, advance: Advance) -> dict[Job, str]:
         """Run every job whose needs are met; return those that failed, with the causes."""
-        work = folder.state / "work"
+        work = self._workplace(folder)
         shutil.rmtree(work, ignore_errors=True)
         (work / "jobs").mkdir(parents=True, exist_ok=True)
         self._write_plan(jobs, folder, work)
@@ -76,7 +76,19 @@ class Engine:
                 causes[job] = json.loads((work / "jobs" / name).read_bytes())
             else:
                 causes[job] = f"its job was refused, or ran out of memory or time (see {log})"
+        if not causes:
+            shutil.rmtree(work, ignore_errors=True)
         return causes
+
+    def _workplace(self, folder: RunFolder) -> Path:
+        """Executors paste this path into shell commands unquoted, so a cluster needs a plain one."""
+        if self.memory_mb is not None:
+            return folder.state / "work"
+        at_home = Path.home() / ".cache" / "isoweave-runs" / digest(str(folder.path))
+        for path in (folder.state / "work", at_home):
+            if re.fullmatch(r"[\w./@+-]+", str(path)):
+                return path
+        raise UsageError(f"{folder.path}: on a cluster, use a path of letters, digits and . _ -")
 
     def _write_plan(self, jobs: Sequence[Job], folder: RunFolder, work: Path) -> None:
         plan, pending, counts = {}, set(jobs), Counter(job.step for job in jobs)
@@ -137,11 +149,27 @@ def choose_engine(
         raise UsageError(f"Snakemake has no executor {executor}; if it exists, install {plugin}")
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs must be at least 1, not {jobs}")
-    if jobs or "jobs" not in settings:
-        flags += ["--jobs", str(jobs or _CLUSTER_JOBS)]
     # A shared disk can be slow to show one node's files to another.
-    flags += [] if "latency-wait" in settings else ["--latency-wait", "90"]
+    defaults = {"jobs": _CLUSTER_JOBS, "latency-wait": 90}
+    chosen = defaults | (_slurm_defaults() if executor == "slurm" else {})
+    chosen = {name: value for name, value in chosen.items() if name not in settings}
+    flags += [f"--{name}={value}" for name, value in chosen.items()]
+    flags += [f"--jobs={jobs}"] if jobs else []
     return Engine(flags, thread_count(_CLUSTER_THREADS if threads is None else threads), None)
+
+
+def _slurm_defaults() -> dict[str, Any]:
+    if not shutil.which("sbatch"):
+        raise UsageError("the slurm executor needs sbatch; run this on a cluster's login node")
+    # The executor would wait for ever on a cluster that has sacct but keeps no accounts.
+    asked = ["sacct", "--noheader", "--jobs=1"]
+    has_accounts = (
+        shutil.which("sacct") and not subprocess.run(asked, capture_output=True).returncode
+    )
+    return {
+        "slurm-status-command": "sacct" if has_accounts else "squeue",
+        "slurm-init-seconds-before-status-checks": 10,
+    }
 
 
 def _profile_settings(profile: Path) -> dict[str, Any]:

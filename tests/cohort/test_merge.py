@@ -1,0 +1,165 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytximport import tximport
+
+import isoweave
+from isoweave.formats.quant_folder import open_quant
+
+NAMES = ["001", "NA", "a b", "d"]
+GUIDE = Path(__file__).parents[2] / "docs" / "downstream.md"
+
+
+@pytest.fixture(scope="module")
+def merged(world, tmp_path_factory):
+    """Laid out as `run` does, as results/merged beside results/quant and results/samples.tsv."""
+    folder = tmp_path_factory.mktemp("merge") / "results"
+    for number, name in enumerate(NAMES):
+        shutil.copytree(world.quant(number), folder / "quant" / name)
+    rows = [world.row(n, name, quant=f"quant/{name}") for n, name in enumerate(NAMES)]
+    pl.DataFrame(rows).write_csv(folder / "samples.tsv", separator="\t")
+    return isoweave.merge(folder / "samples.tsv", folder / "merged", export=["anndata", "sleuth"])
+
+
+def values(table):
+    return table[:, 1:].to_numpy()
+
+
+def test_the_matrices_hold_each_samples_own_numbers(world, merged):
+    for number, name in enumerate(NAMES):
+        own, genes = map(open_quant(world.quant(number)).table, ["quant.sf", "genes.tsv"])
+        for table, column in [
+            ("tpm", "TPM"),
+            ("counts", "NumReads"),
+            ("lengths", "EffectiveLength"),
+        ]:
+            assert merged.table(f"transcript_{table}")[name].equals(own[column])
+        assert merged.gene_tpm["gene_id"].equals(genes["gene_id"])
+        assert merged.gene_tpm[name].to_numpy() == pytest.approx(genes["tpm"], abs=1e-4)
+
+
+def test_gene_counts_and_lengths_are_pytximports(world, merged):
+    files = [world.quant(number) / "quant.sf" for number in range(4)]
+    pairs = pl.read_csv(merged.folder / "tx2gene.tsv", separator="\t")
+    theirs = tximport(files, "salmon", pd.DataFrame(pairs.to_dict(as_series=False)))
+    theirs = theirs[:, merged.gene_counts["gene_id"].to_list()]
+    counts, lengths = values(merged.gene_counts), values(merged.table("gene_lengths"))
+    assert counts == pytest.approx(theirs.X.T, abs=1e-4)
+    assert not counts.all() and (lengths > 0).all()
+    assert lengths[counts > 0] == pytest.approx(theirs.obsm["length"].T[counts > 0], rel=1e-6)
+
+
+def test_folders_give_their_names_and_threads_change_no_byte(world, cli, tmp_path):
+    for threads in (1, 3):
+        folders = [world.quant(2), world.quant(0)]
+        cli("merge", *folders, "--threads", threads, "-o", tmp_path / str(threads))
+    assert (tmp_path / "1" / "gene_tpm.tsv").read_text().startswith("gene_id\ts2\ts0\n")
+    for path in (tmp_path / "1").glob("*.tsv"):
+        assert path.read_bytes() == (tmp_path / "3" / path.name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda lines: lines[:-1], "damaged"),
+        (lambda lines: [*lines[:-1], lines[-1][:-3]], "damaged"),
+        (lambda lines: [lines[0], *lines[:0:-1]], "not those of"),
+    ],
+)
+def test_a_folder_that_does_not_fit_is_refused_by_name(world, tmp_path, damage, message):
+    table = shutil.copytree(world.quant(1), tmp_path / "odd") / "quant.sf"
+    table.write_text("".join(damage(table.read_text().splitlines(keepends=True))))
+    with pytest.raises(isoweave.InputError, match=f"^{re.escape(str(table.parent))}.*{message}"):
+        isoweave.merge([world.quant(0), table.parent], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("level", ["transcript", "gene"])
+def test_anndata_reads_its_export(merged, level):
+    data = anndata.read_h5ad(merged.folder / f"{level}s.h5ad")
+    assert list(data.obs_names) == NAMES
+    assert list(data.obs["condition"]) == ["control", "control", "treated", "treated"]
+    assert list(data.var_names) == merged.table(f"{level}_tpm")[f"{level}_id"].to_list()
+    for name, matrix in {"counts": data.X, **data.layers}.items():
+        assert pytest.approx(values(merged.table(f"{level}_{name}")), rel=1e-6) == matrix.T
+
+
+def test_the_export_for_sleuth_holds_the_replicates(world, merged):
+    with h5py.File(merged.folder / "sleuth" / "NA" / "abundance.h5") as file:
+        draws = [file[f"bootstrap/bs{n}"][:] for n in range(file["aux/num_bootstrap"][0])]
+        assert file["aux/lengths"].dtype == np.int32
+    assert np.array_equal(draws, open_quant(world.quant(1)).replicates())
+
+
+def run_r(script, folder):
+    (folder / "script.R").write_text(script)
+    done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def guide(*headings):
+    sections = {part.partition("\n")[0]: part for part in GUIDE.read_text().split("\n## ")}
+    blocks = (re.findall(r"```r\n(.*?)```", sections[name], re.DOTALL) for name in headings)
+    return "".join(block for found in blocks for block in found)
+
+
+@pytest.mark.external
+def test_the_guides_tximport_and_edger_code_finds_the_changed_gene(world, merged):
+    script = guide("Samples", "tximport", "edgeR: genes", "edgeR: transcripts")
+    script += """
+cat("\\n", jsonlite::toJSON(list(
+  counts = txi$counts[rownames(counts), ], samples = colnames(txi$counts),
+  gene = rownames(genes)[1], change = genes$logFC[1], called = sum(genes$FDR < 0.05),
+  transcript = rownames(transcripts)[1]), digits = 8, auto_unbox = TRUE))
+"""
+    found = run_r(script, merged.folder.parents[1])
+    assert found["samples"] == NAMES
+    assert np.array(found["counts"]) == pytest.approx(values(merged.gene_counts), abs=1e-4)
+    assert (found["gene"], found["called"]) == (world.changed_gene, 1)
+    assert found["change"] == pytest.approx(3, abs=0.3)
+    genes = dict(pl.read_csv(merged.folder / "tx2gene.tsv", separator="\t").iter_rows())
+    assert genes[found["transcript"]] == world.changed_gene
+
+
+@pytest.mark.external
+def test_tximport_reads_the_export_for_sleuth_as_kallistos(world, merged):
+    script = """
+txi <- tximport::tximport("sleuth/d/abundance.h5", type = "kallisto", txOut = TRUE)
+cat("\\n", jsonlite::toJSON(list(ids = rownames(txi$counts), tpm = txi$abundance[, 1],
+  draws = t(txi$infReps[[1]])), digits = 8))
+""".replace("sleuth/d", str(merged.folder / "sleuth" / "d"))
+    found = run_r(script, merged.folder.parents[1])
+    assert found["ids"] == merged.transcript_tpm["transcript_id"].to_list()
+    assert found["tpm"] == pytest.approx(merged.transcript_tpm["d"].to_list(), rel=1e-4)
+    # It takes the replicates in the order of their names: bs0, bs1, bs10...
+    draws = open_quant(world.quant(3)).replicates()
+    assert np.array(found["draws"]) == pytest.approx(draws[sorted(range(len(draws)), key=str)])
+
+
+@pytest.mark.external
+def test_multiqc_shows_every_sample(world, tmp_path):
+    program = shutil.which("multiqc") or Path(sys.executable).with_name("multiqc")
+    flags = ["--no-version-check", "--data-format", "json", "-o", tmp_path]
+    subprocess.run([program, *flags, world.folder / "quant"], check=True, capture_output=True)
+    data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())
+    tables = data["report_saved_raw_data"]
+    rows = tables["multiqc_general_stats"]
+    figures = {
+        s: {name.rpartition("-")[2]: x for name, x in row.items()} for s, row in rows.items()
+    }
+    assert {sample: row["short_fragments"] for sample, row in figures.items()} == {
+        f"s{number}": 15_000 for number in range(4)
+    }
+    assert figures["s1"]["long_fragments"] == 5000 and "long_fragments" not in figures["s0"]
+    assert {"isoweave_short_plot", "isoweave_long_plot"} <= set(data["report_plot_data"])

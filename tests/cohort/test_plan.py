@@ -1,0 +1,195 @@
+"""What is refused before any work, and which jobs a change touches. No job runs here."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import isoweave
+from isoweave.cohort.engine import choose_engine
+from isoweave.cohort.folder import open_run_folder
+from isoweave.cohort.plan import Planner
+from isoweave.cohort.records import describe, write_record
+from isoweave.cohort.study import Request, check_study
+
+PAIRS = "fastq_1", "fastq_2"
+LAST = {"merged", "psi", "compare"}
+DESIGN = {"design": "~ condition", "contrast": ["condition", "treated", "control"]}
+
+
+def planned(world, folder, rows, **options):
+    unset = dict.fromkeys(Request.__dataclass_fields__)
+    usual = {"refine": True, "prior": "learned", "replicates": 100, "seed": 0, "export": []}
+    places = {"sheet": world.sheet(folder / "sheet.csv", rows), "output": folder / "out"}
+    given = {"fragment_mean": 200, "fragment_sd": 60, **world.reference, **places, **options}
+    study = check_study(Request(**unset | usual | given))
+    return {job.name: job for job in Planner(study).plan()}
+
+
+def redone(before, after):
+    return {
+        name for name, job in after.items() if name not in before or before[name].key != job.key
+    }
+
+
+@pytest.fixture
+def rows(world):
+    """a has short reads alone, and the others count tables too."""
+    return [
+        world.row(number, name, *PAIRS, *(["long_counts"] if number else []), note="x")
+        for number, name in enumerate("abcd")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "change", "expected"),
+    [
+        (0, {"note": "y"}, set()),
+        (0, {"condition": "treated"}, {"compare"}),
+        (0, {"strandedness": "forward"}, {"quant/a", *LAST}),
+        (0, {"sample": "z"}, {"quant/z", *LAST}),
+        (
+            1,
+            {"strandedness": "forward"},
+            {"mapped/b", "bias/default", "quant/b", "quant/c", "quant/d", *LAST},
+        ),
+        (3, {"long_protocol": "HiFi"}, {"bias/default", "quant/b", "quant/c", "quant/d", *LAST}),
+    ],
+)
+def test_a_changed_cell_redoes_what_depends_on_it(world, tmp_path, rows, row, change, expected):
+    before = planned(world, tmp_path, rows, **DESIGN)
+    rows[row] |= change
+    assert redone(before, planned(world, tmp_path, rows, **DESIGN)) == expected
+
+
+def test_a_file_that_changes_is_noticed_even_with_its_old_size_and_time(world, tmp_path, rows):
+    path = rows[0]["fastq_1"] = shutil.copy(rows[0]["fastq_1"], tmp_path / "a.fq.gz")
+    before, status = planned(world, tmp_path, rows), path.stat()
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert redone(before, planned(world, tmp_path, rows)) == {"quant/a", "merged", "psi"}
+
+
+def test_another_prior_maps_no_long_read_sample_again(world, tmp_path, rows):
+    before, after = (planned(world, tmp_path, rows, prior=each) for each in ("learned", "none"))
+    assert redone(before, after) == {"merged", "psi", *(f"quant/{name}" for name in "abcd")}
+
+
+def test_an_nf_core_sheet_gives_lanes_and_single_ends(world, tmp_path):
+    rows = [
+        world.row(0, "A", *PAIRS, strandedness="auto"),
+        world.row(1, "A", *PAIRS, strandedness="auto"),
+        world.row(2, "B", "fastq_1", strandedness="reverse"),
+    ]
+    jobs = planned(world, tmp_path, rows)
+    lanes, single = (jobs[f"quant/{name}"].command(tmp_path) for name in "AB")
+    assert [lanes[at + 1] for at, word in enumerate(lanes) if word == "-2"] == [
+        str(row["fastq_2"]) for row in rows[:2]
+    ]
+    assert "-2" not in single and "--strandedness=reverse" in single
+
+
+def test_samples_take_their_own_columns_of_one_table(world, tmp_path):
+    (tmp_path / "counts.tsv").write_text("TXNAME\tGENEID\ta\tb\nt\tg\t1\t2\n")
+    rows = [world.row(n, name, *PAIRS, long_counts="counts.tsv") for n, name in enumerate("ab")]
+    assert "--long-counts-column=b" in planned(world, tmp_path, rows)["mapped/b"].words
+    rows[0]["long_counts_column"] = "b"
+    with pytest.raises(isoweave.InputError, match="a and b have the same counts"):
+        planned(world, tmp_path, rows)
+
+
+def test_an_index_brings_its_annotation_and_is_not_refined(world, tmp_path):
+    rows = [world.row(0, "a", *PAIRS, "bam")]
+    jobs = planned(world, tmp_path, rows, index=world.index, genome=None, annotation=None)
+    assert list(jobs) == ["ends", "quant/a", "merged", "psi"]
+    assert not jobs["quant/a"].needs
+
+
+def test_every_problem_is_listed_and_nothing_is_written(world, cli, tmp_path):
+    rows = [
+        world.row(0, "a", fastq_1="lost.fq"),
+        world.row(1, "gene_id", *PAIRS),
+        world.row(2, "c", fastq_1=tmp_path),
+        world.row(3, "d", quant=world.index),
+    ]
+    sheet, flags = world.sheet(tmp_path / "s.csv", rows), ["--transcripts", "lost.fa"]
+    flags += ["--design", "~ batch", "--coefficient", "batch"]
+    printed = cli("run", sheet, *flags, "-o", tmp_path / "out", status=1).stderr
+    for problem in [
+        "lost.fq",
+        "named gene_id",
+        "regular file",
+        "finished quant",
+        "lost.fa",
+        "batch",
+    ]:
+        assert problem in printed
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"index": None}, "give -i INDEX"),
+        ({"design": "~ condition"}, "--contrast"),
+        ({"executor": "nonesuch"}, "no executor nonesuch"),
+        ({"profile": "nowhere"}, "no such folder"),
+        ({"export": "excel"}, "anndata, sleuth"),
+        ({"replicates": -1}, "--replicates"),
+    ],
+)
+def test_bad_usage_is_refused(world, tmp_path, rows, options, message):
+    sheet = world.sheet(tmp_path / "sheet.csv", rows)
+    with pytest.raises(isoweave.UsageError, match=message):
+        isoweave.run(sheet, tmp_path / "out", **{"index": world.index} | options)
+
+
+def test_neither_a_foreign_folder_nor_an_input_is_replaced(world, tmp_path, rows):
+    sheet = world.sheet(tmp_path / "samples.tsv", rows)
+    with pytest.raises(isoweave.UsageError, match="is not an output of `isoweave run`"):
+        isoweave.run(sheet, tmp_path, index=world.index)
+    (tmp_path / ".isoweave").mkdir()
+    with pytest.raises(isoweave.UsageError, match="would replace its own input"):
+        isoweave.run(sheet, tmp_path, index=world.index)
+
+
+def test_a_result_is_set_aside_and_comes_back_but_not_if_it_is_damaged(world, tmp_path, rows):
+    job = planned(world, tmp_path, rows)["quant/a"]
+    with open_run_folder(tmp_path / "out") as folder:
+        output = shutil.copytree(world.quant(0), folder.path / job.name)
+        write_record(folder.path, job.name, job.key, describe(output))
+        folder.keep_only([], [output])
+        assert output.exists()
+        folder.keep_only([], [])
+        assert not output.exists()
+        assert folder.is_done(job)
+        (output / "notes.txt").touch()
+        folder.keep_only([], [])
+        assert folder.is_done(job)
+        (output / "quant.sf").write_text("cut")
+        assert not folder.is_done(job)
+
+
+def test_a_profile_keeps_its_own_settings(tmp_path):
+    (tmp_path / "config.yaml").write_text("cores: 3\nresources:\n  mem_mb: 9000\n")
+    engine = choose_engine(None, tmp_path, None, None)
+    assert engine.flags == ["--profile", str(tmp_path), "--cores", "3"]
+
+
+def test_processes_that_take_turns_compile_a_kernel_once(tmp_path):
+    program = """
+import numpy as np
+from isoweave.runtime.compile_turns import take_turns
+from isoweave.abundance.libraries import _share_reads as kernel
+take_turns()
+kernel(np.ones(1), np.arange(2), np.zeros(1, np.int32), np.ones(1, np.float32), np.ones(1))
+print(sum(kernel.stats.cache_misses.values()))
+"""
+    options = {
+        "env": {**os.environ, "ISOWEAVE_CACHE_DIR": str(tmp_path)},
+        "stdout": subprocess.PIPE,
+    }
+    processes = [subprocess.Popen([sys.executable, "-c", program], **options) for _ in range(2)]
+    assert sorted(int(process.communicate()[0]) for process in processes) == [0, 1]
