@@ -1,4 +1,4 @@
-"""`report` on 4 and on 1,000 made-up samples of 196,354 transcripts, with a comparison of them."""
+"""`report` on 4 and on 1,000 made-up samples of 196,354 transcripts, with their PSI and tests."""
 
 import os
 
@@ -9,7 +9,7 @@ from harness import ISOWEAVE, parser, run, verdict
 from isoweave.formats.gtf import read_annotation
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 
-READS = 30_000_000
+READS, EVENTS = 30_000_000, 100_000
 DISTINCT = 50
 """Further samples are hard links to these, which saves 25 GB of disk."""
 
@@ -91,6 +91,19 @@ def write_comparison(path, sheet, names, annotation):
         write_summary(folder, "compare", 1, content)
 
 
+def write_inclusion(path, names, annotation):
+    random, genes = np.random.default_rng(3), annotation.gene_ids[:EVENTS]
+    values = [pl.Series(random.random(EVENTS, np.float32)) for _ in range(DISTINCT)]
+    ids = {"event_id": [f"{gene};SE:1:{n}-2:3-4:+" for n, gene in enumerate(genes)]}
+    psi = {name: values[at % DISTINCT] for at, name in enumerate(names)}
+    ends = {f"psi_{end}_{name}": psi[name] for name in names for end in ("low", "high")}
+    with output_folder(path, "psi") as folder:
+        write_table(folder / "psi.tsv", pl.DataFrame(ids | psi))
+        write_table(folder / "psi_intervals.tsv", pl.DataFrame(ids | ends))
+        content = {"samples": names, "events_with_psi": dict.fromkeys(names, EVENTS)}
+        write_summary(folder, "psi", 1, content)
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("--samples", type=int, nargs="+", default=[4, 1000])
@@ -100,8 +113,10 @@ def main():
     for count in arguments.samples:
         folder = arguments.cache / f"report_{count}"
         sheet, spikes, page = (folder / n for n in ("samples.csv", "spikes.csv", "report.html"))
+        names = [f"sample_{number + 1:04}" for number in range(count)]
+        if not (folder / "psi").exists():
+            write_inclusion(folder / "psi", names, annotation)
         if not (folder / "compare").exists():
-            names = [f"sample_{number + 1:04}" for number in range(count)]
             write_samples([folder / "quant" / name for name in names], gtf, annotation)
             groups = ["ab"[number % 2] for number in range(count)]
             pl.DataFrame({"sample": names, "group": groups}).write_csv(sheet)

@@ -74,7 +74,7 @@ def test_a_study_can_be_searched_and_its_names_stay_text(opened):
         *("attention", "samples", "reads", "shape", "long", "spike-ins", "pca"),
         *("results", "genes", "folders"),
     ]
-    assert f"<i> {MARKUP}" in page.inner_text(".finding.failed")
+    assert f"<i>: {MARKUP}" in page.inner_text(".finding.failed")
     assert page.locator("#samples tbody td:first-child").all_inner_texts() == NAMES * 2
     assert "a fate to come" in page.inner_text("#reads")
     assert page.locator("img, i").count() == 0 and page.locator("script").count() == 2

@@ -50,7 +50,7 @@ def test_alike_samples_raise_nothing():
         ({"assigned": 0.3}, "Under half of the short reads"),
         ({"assigned": 0.65}, "A lower share of short reads"),
         ({"reads": 1e5}, "Far fewer short reads"),
-        ({"levels": BASE * (BASE > np.quantile(BASE, 0.6))}, "Far fewer isoforms"),
+        ({"levels": BASE * (np.quantile(BASE, 0.6) < BASE)}, "Far fewer isoforms"),
         ({"fragment": 150}, "Unusual fragment lengths"),
         ({"decay": 5e-4}, "Unusual coverage"),
         ({"gc": -4}, "Unusual GC bias"),
@@ -148,6 +148,19 @@ def test_top_results_are_the_tables_best_rows(monkeypatch):
     assert switches["test"]["found"] == tests.summary["transcripts"]["significant"] > 0
     assert varying["rows"][0][1] == data["genes"][0]["id"] == "g10"
     assert data["tested"] == "group"
+
+
+def test_results_without_rows_or_replicates_are_shown():
+    names = plain_samples(2)
+    lines = Path(write_annotation()).read_text().splitlines(True)
+    Path("genes.gtf").write_text("".join(line for line in lines if line.split()[3][-3:] != "201"))
+    assert psi(names, "psi", annotation="genes.gtf").psi.is_empty()
+    Path("s.csv").write_text("sample,group,quant\ns0,a,s0\ns1,b,s1\n")
+    compare("s.csv", "tests", design="~group", contrast="group,b,a", plots=False)
+    events, changes = data_of(report(["psi", "tests"]))["listings"]
+    assert events["rows"] == [] and changes["test"] is None
+    sizes = [abs(row[-1]) for row in changes["rows"]]
+    assert sizes == sorted(sizes, reverse=True) and len(sizes) == len(IDS)
 
 
 def test_an_explanation_lists_its_motifs():

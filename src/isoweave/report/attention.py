@@ -164,8 +164,8 @@ def mixture(
     if len(members) > 1:
         usual = max(members, key=lambda kind: len(members[kind]))
         subjects = {name: kind for name, kind in kinds.items() if kind != usual}
-        rest = f"The other {len(members[usual]):,}" if members[usual][1:] else members[usual][0]
-        yield Finding(level, title, f"{rest}: {usual}. {advice}", subjects, "samples", cell)
+        rest = f"the other {len(members[usual]):,}" if members[usual][1:] else members[usual][0]
+        yield Finding(level, title, f"Unlike {rest} ({usual}). {advice}", subjects, "samples", cell)
 
 
 def warning_findings(warnings: Iterable[tuple[str, str, str]]) -> Iterator[Finding]:

@@ -139,7 +139,7 @@ def _compared(folder: ResultFolder, most: int) -> Iterator[Listing]:
 
 def _inclusion(folder: ResultFolder, most: int) -> Iterator[Listing]:
     samples = folder.summary["samples"]
-    spreads = []
+    spreads = [np.empty(0)]
     for batch in folder.batches("psi.tsv", dict.fromkeys(samples, pl.Float32)):
         psi = np.ma.masked_invalid(batch.to_numpy())
         spread = psi.std(axis=1) if len(samples) > 1 else 0.5 - np.abs(psi[:, 0] - 0.5)
