@@ -164,7 +164,7 @@ def test_mutated_records_are_refused_or_read(tmp_path):
         for _ in range(2):
             mutated[rng.randrange(len(data))] = rng.choice([0, 255, 128, rng.randrange(256)])
         with suppress(InputError):
-            chunks = iter([bytes(mutated)])
+            chunks = iter([memoryview(mutated)])
             for _, reads in read_contigs(
                 BamStream(stream.contigs, chunks), path, 0, False, empty_tally()
             ):

@@ -116,6 +116,11 @@ def command(
     lines = []
     for sample, facts in summary["samples"].items():
         lines += [f"{sample} ({facts['strandedness']}), records:", *accounting(facts["records"])]
+        if shares := facts.get("background"):
+            lines.append(
+                f"  Of those used, about {shares['unspliced_rna']:.0%} are of unspliced RNA "
+                f"and {shares['genomic_dna']:.0%} of genomic DNA"
+            )
     lines.append(
         f"{summary['sites']:,} 3' ends in {summary['loci']:,} loci; "
         f"{summary['exons_with_several_sites']:,} exons have several. Wrote {output}"

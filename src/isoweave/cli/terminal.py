@@ -1,5 +1,6 @@
 """What the user sees while a command runs and when it ends. All of it goes to standard error."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,6 +31,8 @@ def watching(quiet: bool) -> Iterator[Progress]:
             yield progress
     finally:
         logger.removeHandler(notices)
+        # The process is about to end, and collecting Numba's objects then takes half a second.
+        gc.freeze()
 
 
 @contextmanager

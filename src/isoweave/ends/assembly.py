@@ -9,6 +9,12 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from isoweave.ends.background import (
+    background_fragments,
+    background_shares,
+    intronic_rates,
+    precursors,
+)
 from isoweave.ends.checks import Profile, site_profile
 from isoweave.ends.junctions import StrandEvidence, settle_library, strand_evidence
 from isoweave.ends.layout import STRANDS, Layout, lay_out
@@ -21,7 +27,7 @@ from isoweave.ends.steps import Noise
 from isoweave.ends.strand_tables import StrandTables, on_contigs, strand_tables
 from isoweave.ends.usage import with_usage
 from isoweave.model.annotation import Annotation
-from isoweave.model.arrays import Ints
+from isoweave.model.arrays import Floats, Ints
 from isoweave.model.strandedness import StrandChoice
 from isoweave.runtime.progress import Progress
 from isoweave.runtime.threads import ordered_map
@@ -41,6 +47,8 @@ class Assembled:
     unspliced: pl.DataFrame
     """With `features`, the rows of the two GTF files; 1-based too."""
     libraries: list[Library]
+    background: list[dict[str, float]]
+    """For each short-read library, the shares of unspliced RNA and of genomic DNA."""
     profile: Profile
     notes: dict[str, Any]
 
@@ -105,15 +113,19 @@ def assemble_parts(
     is_learned = settings.model == "counts" and len(chains.counts) > 0
     noise = learn_noise(chains, last_exons, settings.false_site_rate) if is_learned else Noise()
 
-    def finish(layout: Layout) -> list[tuple[StrandTables, Profile]]:
+    def finish(layout: Layout) -> tuple[list[tuple[StrandTables, Profile]], Floats]:
         reads = PartReads(settled, layout.part)
         depths, results = reads.depths(), []
-        for s in STRANDS:
-            tables = strand_tables(reads, layout.strands[s], depths[s], noise, references, settings)
+        loci = {s: intronic_rates(reads, layout.strands[s].graph) for s in STRANDS}
+        background = background_fragments(reads, loci)
+        for s, own in layout.strands.items():
+            unspliced = precursors(loci[s], own.regions[s], background)
+            tables = strand_tables(reads, own, depths[s], unspliced, noise, references, settings)
             results.append((tables, site_profile(references, layout.part, tables.coverage_ends, s)))
-        return results
+        return results, background
 
-    finished = [pair for pairs in each("Finding ends", finish, layouts) for pair in pairs]
+    by_part, background = zip(*each("Finding ends", finish, layouts), strict=True)
+    finished = [pair for pairs in by_part for pair in pairs]
     tables = [pair[0] for pair in finished]
     contigs = pl.Enum([name for part in parts for name in part.contigs])
     features, sites = _named(tables, contigs, annotation)
@@ -131,6 +143,7 @@ def assemble_parts(
         features,
         _unspliced_table(layouts, contigs),
         settled,
+        background_shares(np.sum(background, axis=0)),
         Profile(*map(sum, zip(*(pair[1] for pair in finished), strict=True))),  # type: ignore[arg-type]
         notes,
     )

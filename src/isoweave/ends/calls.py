@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.ends import isoscm, polya
+from isoweave.ends.background import Precursors
 from isoweave.ends.coverage import Bins, tile, whole
 from isoweave.ends.graph import Graph, Regions
 from isoweave.ends.intervals import ranges
@@ -32,6 +33,8 @@ _TAIL_ODDS = 100
 _LONGEST_USUAL_INTERNAL_EXON = 300
 _MOST_WINDOWS = 10_000
 _SAME_END = 100
+_LOCAL, _LEAST_SWING = 200, 0.05
+_INTRONLESS_RUN_ON, _TAPERED = 0.5, 0.25
 
 
 class Ends(NamedTuple):
@@ -130,7 +133,9 @@ class Search(NamedTuple):
         return counts, rates, np.where(ends.lasts(), beyond, np.roll(rates, -1, axis=1))
 
 
-def counts_ends(search: Search, noise: Noise, references: References) -> tuple[Ends, Ints]:
+def counts_ends(
+    search: Search, noise: Noise, references: References, precursors: Precursors
+) -> tuple[Ends, Ints]:
     """The `counts` model's accepted ends, and the positions that coverage alone would give."""
     settings, regions = search.settings, search.regions
     is_3_prime = search.direction == search.strand
@@ -148,21 +153,25 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
     guesses = np.append(guesses[clear], regions.ends[closed])
     order = np.argsort(guesses)
     rows, guesses = np.append(rows[clear], closed)[order], guesses[order]
-    # Where coverage stops, the score is infinite for now: `_closing_confidence` judges it.
+    # Where coverage stops, the score is infinite for now: `closing_chance` judges it.
     scores = np.append(scores[cuts[clear]], np.full(len(closed), np.inf))[order]
     ends = Ends(rows, guesses, guesses, guesses, scores, np.ones(len(rows), np.bool_))
     totals = offsets_of(signals.counts.sum(axis=0)), np.append(0, np.cumsum(signals.exposures))
     flanks = np.array([total[first_bins] - total[signals.offsets[:-1]] for total in totals])
-    ends, plain, support = _locate(search, ends, flanks, noise, references if informed else None)
+    known = references if informed else None
+    ends, plain, support = _locate(search, ends, flanks, precursors.rates, noise, known)
     unaided = scores >= threshold
     scores = scores + np.minimum(support, _MOST_HELP)
     ends = ends._replace(confidence=logistic(scores + odds))
     accepted = (scores >= threshold) & (ends.confidence >= settings.min_confidence)
     ends, closing = ends.take(accepted), np.isinf(scores[accepted])
     counts, before, after = search.levels(ends)
-    confidence = np.where(
-        closing, _closing_confidence(search, ends, counts, before), ends.confidence
-    )
+    total, rate = counts.sum(axis=0), before.sum(axis=0)
+    mature = mature_chance(search, ends, closing, total, rate, precursors)
+    stopped = closing_chance(search, ends, rate, precursors.rates[ends.regions], noise)
+    helped = stopped * np.exp(np.clip(support[accepted], -_MOST_HELP, _MOST_HELP))
+    stopped = helped / (helped + 1 - stopped)
+    confidence = mature * np.where(closing, stopped, ends.confidence)
     ends = ends._replace(confidence=confidence)
     used = _is_used(ends, counts, before, after, settings.min_usage)
     steep = _is_steep(before, after, max(settings.min_fold, settings.min_drop))
@@ -171,7 +180,12 @@ def counts_ends(search: Search, noise: Noise, references: References) -> tuple[E
 
 
 def _locate(
-    search: Search, ends: Ends, flanks: Floats, noise: Noise, references: References | None
+    search: Search,
+    ends: Ends,
+    flanks: Floats,
+    unspliced: Floats,
+    noise: Noise,
+    references: References | None,
 ) -> tuple[Ends, Ints, Floats]:
     """Move each guess to its best position. Also gives the best without the references, and
     their log Bayes factor. `flanks` are the fragments and bases in each region's upstream exons.
@@ -193,7 +207,7 @@ def _locate(
         np.maximum(before.starts - firsts, 0),
         np.where(closing, WIDTH, np.clip(after.ends - firsts, REACH + 1, WIDTH)),
         up,
-        np.where(closing, _STRAY_SHARE * up, down),
+        np.where(closing, np.clip(unspliced[ends.regions], _STRAY_SHARE * up, up / 3), down),
     )
     white = BIN * (noise.white + noise.regional * (1 - noise.persistence)) / noise.inflation
     chances = position_likelihoods(counts, guesses, noise.regional / noise.inflation, white)
@@ -247,25 +261,55 @@ def _with_tails(search: Search, references: References, chances: Floats, windows
     return chances
 
 
-def _closing_confidence(search: Search, ends: Ends, counts: Ints, rates: Floats) -> Floats:
-    """The chance that a transcript ends where coverage stops.
-
-    The stretch before may instead be background, or an internal exon with no spliced read, and
-    sparse reads may stop well short of the end.
-    """
-    regions, total, rate = search.regions.take(ends.regions), counts.sum(axis=0), rates.sum(axis=0)
+def mature_chance(
+    search: Search, ends: Ends, closing: Flags, total: Ints, rate: Floats, precursors: Precursors
+) -> Floats:
+    """The chance that the stretch before each end holds more than unspliced RNA and stray reads."""
+    regions = search.regions.take(ends.regions)
     top = rate[ends.firsts()][np.cumsum(ends.firsts()) - 1]
     ends_a_base = top / np.maximum(regions.depths, 1e-9)
-    background = _BACKGROUND_MARGIN * regions.background * ends_a_base + _BACKGROUND_SHARE * top
+    intronic = np.maximum(
+        regions.background * ends_a_base * closing, precursors.rates[ends.regions]
+    )
+    unseen = (regions.runs < 0) & ~ends.firsts()
+    intronic = np.maximum(intronic, unseen * _INTRONLESS_RUN_ON * precursors.share * top)
+    background = _BACKGROUND_MARGIN * intronic + _BACKGROUND_SHARE * top * closing
     ratio = np.maximum(rate / np.maximum(background, 1e-12), 1)
     # One fragment is a given, since coverage reaches here.
     evidence = np.maximum(total - 1, 0) * (np.log(ratio) - 1 + 1 / ratio)
+    return logistic(evidence - np.where(ends.firsts() | ~closing, 2.0, 6.0))
+
+
+def closing_chance(
+    search: Search, ends: Ends, rate: Floats, unspliced: Floats, noise: Noise
+) -> Floats:
+    """The chance that a transcript ends about where coverage stops.
+
+    It may instead be an internal exon with no spliced read. Sparse reads may stop well short of
+    the end, and those of unspliced RNA may go on past it.
+    """
+    regions = search.regions.take(ends.regions)
     is_short = ends.positions - regions.starts < _LONGEST_USUAL_INTERNAL_EXON
-    unspliced = 0.8 * regions.depths + np.where(is_short, -5.0, 1.0)
-    reached = -np.expm1(-rate * _SAME_END)
-    transcribed = logistic(evidence - np.where(ends.firsts(), 2.0, 6.0))
-    confidence: Floats = transcribed * logistic(unspliced) * reached
-    return confidence
+    terminal = logistic(0.8 * regions.depths + np.where(is_short, -5.0, 1.0))
+
+    def last(reach: int) -> tuple[Ints, Ints]:
+        starts = np.maximum(ends.positions - reach, search.segments(ends)[0].starts)
+        bins = whole(search.direction, starts, ends.positions)
+        return search.reads.pooled_fragment_ends(search.strand, bins), bins.widths
+
+    # The rate near the end is gamma-distributed around the segment's.
+    counts, widths = last(_LOCAL)
+    shape = 1 / (2 * noise.regional + _LEAST_SWING)
+    exposure = shape / np.maximum(rate, 1e-9) + widths
+    reached = 1 - (1 + _SAME_END / exposure) ** -(shape + np.maximum(counts - 1, 0))
+    counts, widths = last(_SAME_END)
+    stray = np.clip(unspliced, 1e-12, np.maximum(rate, 1e-12))
+    # Against stray reads alone: the transcript's own, at the full rate or tapering off.
+    own = np.maximum(np.outer([1, _TAPERED], rate), stray)
+    odds = np.logaddexp(*(counts * np.log(own / stray) - (own - stray) * widths))
+    odds -= np.log(2 * stray * _SAME_END)
+    chance: Floats = terminal * reached * logistic(odds)
+    return chance
 
 
 def _is_used(ends: Ends, counts: Ints, before: Floats, after: Floats, least: float) -> Flags:

@@ -156,7 +156,7 @@ def read_library(
     tally, extents, written, longest, tailed = empty_tally(), {}, 0, 0, 0
     some_lengths = []
     with open_bam_stream(path, reference, threads, advance) as stream, spool.open("wb") as file:
-        for contig, reads in read_contigs(stream, path, min_mapq, is_long, tally):
+        for contig, reads in read_contigs(stream, path, min_mapq, is_long, tally, threads):
             extents[contig] = written + offsets_of([len(words) for words in reads])
             written = extents[contig][-1]
             lengths = np.ndarray(len(reads.blocks), "<u2", reads.blocks, offset=1, strides=8)

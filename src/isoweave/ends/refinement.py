@@ -15,7 +15,7 @@ _SAME_END = 50
 _SHORTEST_LAST_EXON = 50
 _LEAST_CONFIDENCE, _LEAST_USAGE = 0.9, 0.1
 _FEWEST_FRAGMENTS, _FEWEST_LONG_READS = 30, 5
-_NEARLY_FARTHEST = 200
+_NEARLY_FARTHEST = _WIDEST_INTERVAL = 200
 _CONTIG_SHIFT = 33
 
 
@@ -144,6 +144,7 @@ def _on_strand(
         & np.isin(np.arange(len(at)), pair[lows[met] >= ends[pair]]),
         "at the edge of an annotated exon": explained[at],
         "weak evidence": ~_is_good(sites)[at],
+        "uncertain position": (latest - earliest > _WIDEST_INTERVAL)[at],
     }
     chosen: pl.DataFrame = sites[at]
     return chosen.select(

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from isoweave.ends import polya
+from isoweave.ends.background import Precursors
 from isoweave.ends.calls import NO_ENDS, Ends, Search, counts_ends, isoscm_ends
 from isoweave.ends.cleavage import SPREAD, cleaved_positions, find_peaks, with_peaks, witnesses
 from isoweave.ends.coverage import Depth
@@ -39,6 +40,7 @@ def strand_tables(
     reads: PartReads,
     layout: StrandLayout,
     depth: Depth,
+    precursors: Precursors,
     noise: Noise,
     references: References,
     settings: Settings,
@@ -46,8 +48,9 @@ def strand_tables(
     graph, strand, part = layout.graph, layout.graph.strand, reads.part
     five_prime = Search(reads, graph, -strand, layout.regions[-strand], settings)
     three_prime = Search(reads, graph, strand, layout.regions[strand], settings)
-    starts = _call(five_prime, noise, references)[0]
-    ends, coverage_ends = _call(three_prime, noise, references)
+    none = Precursors(np.zeros(len(five_prime.regions.runs)), 0)
+    starts = _call(five_prime, noise, references, none)[0]
+    ends, coverage_ends = _call(three_prime, noise, references, precursors)
     regions, primed = three_prime.regions, 0
     if settings.model == "counts" and witnesses(reads, references):
         peaks, primed = find_peaks(reads, graph, layout.segments, references, settings)
@@ -108,11 +111,13 @@ def on_contigs(part: Part, strand: int | Ints, **positions: Ints) -> pl.DataFram
     return pl.DataFrame({"chrom": pl.Series(part.contigs)[contigs], "strand": signs, **columns})
 
 
-def _call(search: Search, noise: Noise, references: References) -> tuple[Ends, Ints]:
+def _call(
+    search: Search, noise: Noise, references: References, precursors: Precursors
+) -> tuple[Ends, Ints]:
     if not search.reads.short or not len(search.regions.starts):
         return NO_ENDS, NO_ENDS.positions
     if search.settings.model == "counts":
-        return counts_ends(search, noise, references)
+        return counts_ends(search, noise, references, precursors)
     ends = isoscm_ends(search)
     return ends, ends.positions
 

@@ -23,6 +23,7 @@ from isoweave.model.blocks import ContigReads
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.intrinsics import load_word, prefetch, shift_right, wrapping_multiply
 from isoweave.runtime.jit import helper, inline, kernel
+from isoweave.runtime.threads import ordered_map
 
 FATES = ("used", "unmapped", "secondary", "supplementary", "failed_qc", "low_mapq", "overlong")
 _USED, _UNMAPPED, _SECONDARY, _SUPPLEMENTARY, _FAILED_QC, _LOW_MAPQ, _OVERLONG = range(7)
@@ -65,9 +66,23 @@ def empty_tally() -> Tally:
 
 
 def read_contigs(
-    stream: BamStream, path: PathLike, min_mapq: int, is_long: bool, tally: Tally
+    stream: BamStream, path: PathLike, min_mapq: int, is_long: bool, tally: Tally, threads: int = 1
 ) -> Iterator[tuple[str, ContigReads]]:
     """Each contig that has reads. Every record is added to `tally`."""
+    # Two threads keep up with the decoding, and more would only hold more contigs in memory.
+    contigs = _decoded(stream, path, min_mapq, is_long, tally)
+    return ordered_map(_in_order, contigs, min(threads, 2))
+
+
+def _in_order(contig: tuple[str, list[list[Ints]]]) -> tuple[str, ContigReads]:
+    blocks, junctions, bridges = map(_sorted, contig[1])
+    return contig[0], ContigReads(blocks, bridges, *_distinct(junctions))
+
+
+def _decoded(
+    stream: BamStream, path: PathLike, min_mapq: int, is_long: bool, tally: Tally
+) -> Iterator[tuple[str, list[list[Ints]]]]:
+    """Each contig's blocks, junctions and bridges, in unsorted pieces."""
     names, lengths = list(stream.contigs), np.array(list(stream.contigs.values()), np.int64)
     state = np.zeros(_GAP_END + 2, np.int64)
     decoder = _Decoder(state, lengths, min_mapq, is_long, tally, *np.empty((3, 0), np.int64))
@@ -80,15 +95,15 @@ def read_contigs(
             kept.append(buffer[:size].copy())
         state[_BLOCKS:_SLOTS_USED] = 0
 
-    def finish(contig: int) -> Iterator[tuple[str, ContigReads]]:
+    def finish(contig: int) -> Iterator[tuple[str, list[list[Ints]]]]:
         drain()
-        blocks, junctions, bridges = (_sorted(kept) for kept in pieces)
-        if len(blocks):
-            yield names[contig], ContigReads(blocks, bridges, *_distinct(junctions))
+        taken, pieces[:] = pieces[:], [[], [], []]
+        if any(map(len, taken[0])):
+            yield names[contig], taken
 
     rest = b""
     for chunk in stream.chunks:
-        data, at = np.frombuffer(rest + chunk, np.uint8), 0
+        data, at = np.frombuffer(bytearray(rest) + chunk if rest else chunk, np.uint8), 0
         # Every word stands for at least 4 bytes of its record.
         if state[_BLOCKS:_SLOTS_USED].max() + len(data) // 4 >= len(decoder.blocks):
             drain()

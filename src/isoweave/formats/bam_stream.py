@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import deflate
+import numpy as np
 import pysam
 
 from isoweave.formats.alignments import Alignments, open_alignments
@@ -26,7 +27,7 @@ _LARGEST_BLOCK = 1 << 16
 
 class BamStream(NamedTuple):
     contigs: dict[str, int]
-    chunks: Iterator[bytes]
+    chunks: Iterator[memoryview]
     """A record may continue in the next chunk."""
 
 
@@ -56,12 +57,12 @@ def _is_bam_file(path: PathLike) -> bool:
     if not Path(path).is_file():
         return False
     try:
-        return _inflate(path, next(_block_batches(path, ignore))[:1]).startswith(b"BAM\1")
+        return _inflate(path, next(_block_batches(path, ignore))[:1])[:4] == b"BAM\1"
     except (InputError, StopIteration):
         return False
 
 
-def _encoded(alignments: Alignments) -> Iterator[bytes]:
+def _encoded(alignments: Alignments) -> Iterator[memoryview]:
     # A file without a name, so that not even a kill leaves it behind.
     with tempfile.TemporaryFile() as scratch:
         batch = f"/dev/fd/{scratch.fileno()}"
@@ -74,7 +75,7 @@ def _encoded(alignments: Alignments) -> Iterator[bytes]:
             yield from _records_of(batch, 1, ignore)
 
 
-def _records_of(path: PathLike, threads: int, advance: Advance) -> Iterator[bytes]:
+def _records_of(path: PathLike, threads: int, advance: Advance) -> Iterator[memoryview]:
     chunks = ordered_map(
         lambda batch: _inflate(path, batch), _block_batches(path, advance), threads
     )
@@ -99,7 +100,7 @@ def _records_of(path: PathLike, threads: int, advance: Advance) -> Iterator[byte
         skip_counted(1)
         at += 4
     fill(at)
-    yield bytes(data[at:])
+    yield memoryview(data[at:])
     yield from chunks
 
 
@@ -126,15 +127,20 @@ def _block_batches(path: PathLike, advance: Advance) -> Iterator[list[memoryview
         raise InputError(f"{path}: truncated (no BGZF end-of-file block); copy it again")
 
 
-def _inflate(path: PathLike, blocks: list[memoryview]) -> bytes:
+def _inflate(path: PathLike, blocks: list[memoryview]) -> memoryview:
     sizes = [int.from_bytes(block[-4:], "little") for block in blocks]
     if max(sizes) > _LARGEST_BLOCK:
         raise _damaged(path)
+    # NumPy copies without the GIL, which joining bytearrays would hold.
+    data, at = np.empty(sum(sizes), np.uint8), 0
     try:
-        pairs = zip(blocks, sizes, strict=True)
-        return b"".join([deflate.gzip_decompress(block, size) for block, size in pairs if size])
+        for block, size in zip(blocks, sizes, strict=True):
+            if size:
+                inflated = np.frombuffer(deflate.gzip_decompress(block, size), np.uint8)
+                data[at : (at := at + size)] = inflated
     except (deflate.DeflateError, ValueError):
         raise _damaged(path) from None
+    return data.data
 
 
 def _damaged(path: PathLike) -> InputError:

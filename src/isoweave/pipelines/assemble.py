@@ -114,6 +114,9 @@ def assemble(
             write_table(folder / "site_checks.tsv", checks)
             plot_profile(folder / "site_checks.png", checks, found.profile.calls)
         warnings += _warnings(found.libraries, evidence, bool(genome), len(found.sites))
+        samples = dict(zip(names, map(_described, found.libraries, evidence), strict=True))
+        for name, shares in zip(names, found.background, strict=False):
+            samples[name]["background"] = shares
         content = {
             "arguments": {
                 **asdict(settings),
@@ -122,7 +125,7 @@ def assemble(
                 "threads": threads,
             },
             "inputs": {"bams": bams, "long": long, **{k: v for k, v in files.items() if v}},
-            "samples": dict(zip(names, map(_described, found.libraries, evidence), strict=True)),
+            "samples": samples,
             **inputs.notes,
             **found.notes,
             "loci": found.features["locus_id"].n_unique(),

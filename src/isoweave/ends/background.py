@@ -1,0 +1,140 @@
+"""Reads of no mature transcript: unspliced RNA, as introns show it, and genomic DNA.
+
+Rates are of fragments' 3' ends per base, with a row for each short-read library.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.ends.coverage import tile
+from isoweave.ends.graph import Graph, Regions
+from isoweave.ends.intervals import oriented, overlaps, places_in, ranges
+from isoweave.ends.segments import union
+from isoweave.ends.signals import OVERHANG, PartReads
+from isoweave.model.arrays import Floats, Ints, rows_of
+
+_INTRON_TILE, _DESERT_TILE = 500, 10_000
+_NEAR_TILES = 10
+_RUN_ON = 10_000
+"""How far past a gene's last junction its transcription may still be strong."""
+_TERMINAL_EXONS = 2000
+"""The usual length of a gene outside its outermost junctions."""
+
+
+class Tiles(NamedTuple):
+    starts: Ints
+    widths: Ints
+    groups: Ints
+    counts: Ints
+
+    def rates(self, groups: int) -> Floats:
+        rates = [_usual_rate(own, self.widths, self.groups, groups) for own in self.counts]
+        return np.reshape(rates, (len(self.counts), groups))
+
+
+class Precursors(NamedTuple):
+    """Unspliced RNA in one strand's terminal regions, in all libraries together."""
+
+    rates: Floats
+    share: float
+    """Of all fragments. It is all that is known of a gene without introns."""
+
+
+class Loci(NamedTuple):
+    """One strand's loci: the oriented span of their splice sites, and the rate in their introns."""
+
+    of_runs: Ints
+    starts: Ints
+    ends: Ints
+    rates: Floats
+    tiles: Tiles
+
+    def under(self, regions: Regions) -> Floats:
+        """Each region's pooled rate: that of its locus, or of the nearest introns if higher.
+
+        A transcript of one exon has the rate of a gene around it.
+        """
+        pooled, loci = self.rates.sum(axis=0), np.append(self.of_runs, -1)[regions.runs]
+        stops = np.searchsorted(self.tiles.starts, regions.starts)
+        rows, near = ranges(np.maximum(stops - _NEAR_TILES, 0), stops)
+        own = self.tiles.groups[near] == loci[rows]
+        counts, widths = self.tiles.counts.sum(axis=0), self.tiles.widths
+        nearest = _usual_rate(counts[near[own]], widths[near[own]], rows[own], len(loci))
+        rates = np.maximum(np.append(pooled, 0)[loci], nearest)
+        single = np.flatnonzero(regions.runs < 0)
+        starts = regions.starts[single]
+        rows, around = overlaps(starts, starts + 1, self.starts, self.ends + _RUN_ON)
+        np.maximum.at(rates, single[rows], pooled[around])
+        return rates
+
+
+def intronic_rates(reads: PartReads, graph: Graph) -> Loci:
+    """From the stretches between a donor and the next acceptor, which no known exon enters."""
+    sites = graph.sites.toward(graph.strand)
+    labels, of_runs = np.unique(graph.loci(), return_inverse=True)
+    loci, count = of_runs[sites.runs], len(labels)
+    starts, ends = np.full(count, np.iinfo(np.int64).max), np.full(count, np.iinfo(np.int64).min)
+    np.minimum.at(starts, loci, sites.positions)
+    np.maximum.at(ends, loci, sites.positions)
+    bare = np.flatnonzero(~sites.entries[:-1] & sites.entries[1:] & (loci[:-1] == loci[1:]))
+    lows, highs = sites.positions[bare] + OVERHANG, sites.positions[bare + 1] - OVERHANG
+    tiles = _tiles(reads, graph.strand, lows, highs, loci[bare], _INTRON_TILE)
+    return Loci(of_runs, starts, ends, tiles.rates(count), tiles)
+
+
+def background_fragments(reads: PartReads, loci: Mapping[int, Loci]) -> Floats:
+    """For each library (columns): its fragments, and those put down to unspliced RNA and to DNA."""
+    part, totals = reads.part, np.zeros((3, len(reads.short)))
+    spans = [oriented(each.starts, each.ends, strand) for strand, each in loci.items()]
+    starts, ends = map(np.concatenate, zip(*spans, strict=True))
+    edges = np.append(part.offsets, part.offsets + part.lengths)
+    between = part.offsets[:-1] + part.lengths[:-1], part.offsets[1:]
+    taken = union(
+        np.concatenate([starts - _RUN_ON, edges, between[0]]),
+        np.concatenate([ends + _RUN_ON, edges, between[1]]),
+    )
+    for strand, each in loci.items():
+        lows, highs = oriented(taken.ends[:-1], taken.starts[1:], strand)
+        dna = _tiles(reads, strand, lows, highs, np.zeros_like(lows), _DESERT_TILE).rates(1)
+        contigs = oriented(part.offsets, part.offsets + part.lengths, strand)
+        everything = tile(strand, *contigs, part.lengths)
+        # Either strand sees all the fragments of an unstranded library.
+        once = [0.5 if library.strandedness == "unstranded" else 1 for library in reads.short]
+        totals[0] += once * reads.fragment_ends(strand, everything).sum(axis=1)
+        totals[1] += ((each.rates - dna) * (each.ends - each.starts + _TERMINAL_EXONS)).sum(axis=1)
+        totals[2] += once * dna[:, 0] * part.lengths.sum()
+    return totals
+
+
+def precursors(loci: Loci, regions: Regions, totals: Floats) -> Precursors:
+    """`totals` are the part's `background_fragments`."""
+    return Precursors(loci.under(regions), float(totals[1].sum() / max(totals[0].sum(), 1)))
+
+
+def background_shares(totals: Floats) -> list[dict[str, float]]:
+    """For each library, from the sum of `background_fragments` over all parts."""
+    shares = np.clip(totals[1:] / np.maximum(totals[0], 1), 0, 1).round(3)
+    return [{"unspliced_rna": rna, "genomic_dna": dna} for rna, dna in shares.T.tolist()]
+
+
+def _tiles(
+    reads: PartReads, strand: int, lows: Ints, highs: Ints, groups: Ints, width: int
+) -> Tiles:
+    bins = tile(strand, lows, highs, width)
+    rows = rows_of(bins.offsets)
+    starts = lows[rows] + width * places_in(bins.offsets)
+    widths = np.minimum(highs[rows] - starts, width)
+    return Tiles(starts, widths, groups[rows], reads.fragment_ends(strand, bins))
+
+
+def _usual_rate(counts: Ints, widths: Ints, groups: Ints, size: int) -> Floats:
+    """Each group's mean rate, without the tiles that stand out: these hold some unknown exon."""
+    kept = np.ones(len(counts), np.bool_)
+    for _ in range(4):
+        bases = np.maximum(np.bincount(groups, widths * kept, size), 1)
+        rates: Floats = np.bincount(groups, counts * kept, size) / bases
+        expected = rates[groups] * widths
+        kept = counts <= 2 * expected + 3 * np.sqrt(expected) + 1
+    return rates
