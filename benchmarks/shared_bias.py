@@ -2,10 +2,9 @@
 
 Each sample is 1M pairs and 37,000 counted long reads. Their capture depends on length and GC, on
 a factor of each transcript that the protocol always has, and on scatter of the sample's own.
-Differences in abundance are tested by edgeR, as docs/downstream.md does it.
+Differences in abundance are tested by edgeR, as docs/downstream.md does it. Rows with "own"
+show what happens without sharing.
 """
-
-import shutil
 
 import numpy as np
 import polars as pl
@@ -24,11 +23,15 @@ EDGER = """
 suppressMessages(library(edgeR))
 folder <- commandArgs(trailingOnly = TRUE)[1]
 group <- gl(2, 3)
+marked <- function(path) with(table <- read.delim(path), table[[1]][shifted == "true"])
+shifted <- unlist(lapply(Sys.glob(file.path(folder, "merged", "*_shifts.tsv")), marked))
 test <- function(y) {
   design <- model.matrix(~ group)
   y <- estimateDisp(y[filterByExpr(y, design), ], design)
   table <- topTags(glmQLFTest(glmQLFit(y, design)), Inf)$table
-  c(nrow(table), sum(table$FDR < 0.05), mean(table$PValue < 0.05))
+  called <- rownames(table)[table$FDR < 0.05]
+  c(nrow(table), length(called), mean(table$PValue < 0.05),
+    sum(rownames(table) %in% shifted), sum(called %in% shifted))
 }
 read <- function(name) as.matrix(read.delim(file.path(folder, "merged", name), row.names = 1))
 with_lengths <- function(level, scale = 1) {
@@ -41,7 +44,7 @@ with_lengths <- function(level, scale = 1) {
 quants <- read.delim(file.path(folder, "sheet.tsv"))$quant
 invisible(capture.output(ambiguity <- catchSalmon(quants)$annotation$Overdispersion))
 write(c(test(with_lengths("gene")), test(with_lengths("transcript", ambiguity))),
-      file.path(folder, "edger.txt"), 3)
+      file.path(folder, "edger.txt"), 5)
 """
 
 
@@ -53,25 +56,22 @@ def write_inputs(samples, folder, number):
     place = samples.folder / f"reads-{PAIRS}-{seed}"
     reads = own_reads(place, samples.reference, tpm, PAIRS, ShortReadModel(length=75), seed)
     shares = read_shares(transcripts, tpm * np.exp(PROTOCOL_SD * samples.bias), PLATFORMS["ont"])
-    if not (table := folder / f"counts-{number}.csv").exists():
-        counts = long_read_counts(shares, LONG_READS, SAMPLE_SD, seed)
-        pl.DataFrame({"id": transcripts.ids, "count": counts}).write_csv(table)
+    counts = long_read_counts(shares, LONG_READS, SAMPLE_SD, seed)
+    table = folder / f"counts-{number}.csv"
+    pl.DataFrame({"id": transcripts.ids, "count": counts}).write_csv(table)
     return {"fastq_1": str(reads[0]), "fastq_2": str(reads[1]), "long_counts": str(table)}, tpm
 
 
 def quantify(samples, folder, inputs):
     """Folders by kind and number: `short`, and `joint` and `long` with `own` or `shared` bias."""
-    index, study, found = folder / "index", folder / "study", {}
-    if not index.exists():
-        shutil.copytree(samples.index, index)
+    index, study, found = samples.index, folder / "study", {}
     rows = [{"sample": f"short-{n}", **inputs[n], "long_counts": None} for n in WITHOUT]
     rows += [{"sample": f"joint-{n}", **inputs[n]} for n in WITH + CHANGED]
     pl.DataFrame(rows).write_csv(folder / "sheet.csv")
     isoweave.run(folder / "sheet.csv", study, index=index, threads=1)
 
     def quant(name, **options):
-        if not (folder / name).exists():
-            isoweave.quant(index, folder / name, **options, threads=1)
+        isoweave.quant(index, folder / name, **options, threads=1)
         return folder / name
 
     bias = study / "bias" / "default"
@@ -82,7 +82,8 @@ def quantify(samples, folder, inputs):
         found["long, shared", n] = quant(f"long-shared-{n}", long_counts=table, bias=bias)
     for n in WITH + CHANGED:
         found["joint, shared", n] = study / "quant" / f"joint-{n}"
-        found["joint, own", n] = quant(f"joint-own-{n}", mapped=study / "mapped" / f"joint-{n}")
+        mapped = study / "mapped" / f"joint-{n}"
+        found["joint, own", n] = quant(f"joint-own-{n}", mapped=mapped, compare_short_only=True)
         found["short", n] = quant(
             f"short-{n}", reads_1=inputs[n]["fastq_1"], reads_2=inputs[n]["fastq_2"]
         )
@@ -96,8 +97,10 @@ def null(samples, folder, name, quants):
     (folder / "edger.R").write_text(EDGER)
     run("Rscript", folder / "edger.R", folder)
     rows = np.loadtxt(folder / "edger.txt")
-    for level, (tested, calls, low) in zip(("genes", "transcripts"), rows, strict=True):
+    for level, row in zip(("genes", "transcripts"), rows, strict=True):
+        tested, calls, low, marked, marked_calls = row
         figure = f"{tested:.0f} tests, {low:.2%} under .05, {calls:.0f} calls"
+        figure += f"; marked as shifted: {marked:.0f} tests, {marked_calls:.0f} calls"
         verdict(f"no calls, {name}, {level}", figure, calls == 0)
     options = {"design": "~ group", "contrast": "group,y,x", "annotation": samples.gtf}
     result = isoweave.compare(folder / "sheet.tsv", folder / "result", **options, plots=False)

@@ -2,7 +2,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import anndata
@@ -84,6 +83,28 @@ def test_a_folder_that_does_not_fit_is_refused_by_name(world, tmp_path, damage, 
     assert not (tmp_path / "out").exists()
 
 
+def test_the_genes_that_long_reads_shift_are_marked(tmp_path):
+    """Short reads split two identical genes evenly, and the long reads are all of one."""
+    random = np.random.default_rng(1)
+    bases = ["".join(random.choice(list("ACGT"), 900)) for _ in range(30)]
+    records = [f">t{n} gene:g{n}\n{each}\n" for n, each in enumerate([bases[0], *bases])]
+    (fasta := tmp_path / "t.fa").write_text("".join(records))
+    (truth := tmp_path / "truth.csv").write_text(
+        "transcript_id,tpm\n" + "".join(f"t{n},{int(n > 0)}\n" for n in range(31))
+    )
+    sizes = {"fragments": 20_000, "long_counts": 20_000}
+    isoweave.simulate_sample(made := tmp_path / "made", transcripts=fasta, truth=truth, **sizes)
+    isoweave.index(tmp_path / "index", transcripts=fasta)
+    reads = {f"reads_{mate}": made / f"reads_{mate}.fastq.gz" for mate in (1, 2)}
+    isoweave.quant(tmp_path / "index", tmp_path / "a", **reads)
+    long = {"long_counts": made / "long_counts.tsv", "compare_short_only": True}
+    isoweave.quant(tmp_path / "index", tmp_path / "b", **reads, **long)
+    result = isoweave.merge([tmp_path / "a", tmp_path / "b"], tmp_path / "out")
+    shifts = pl.read_csv(result.folder / "gene_shifts.tsv", separator="\t")
+    assert shifts.filter("shifted")["gene_id"].to_list() == ["g0", "g1"]
+    assert "shift the estimates of 2 gene(s)" in result.summary["warnings"][0]
+
+
 @pytest.mark.parametrize("level", ["transcript", "gene"])
 def test_anndata_reads_its_export(merged, level):
     data = anndata.read_h5ad(merged.folder / f"{level}s.h5ad")
@@ -149,9 +170,8 @@ cat("\\n", jsonlite::toJSON(list(ids = rownames(txi$counts), tpm = txi$abundance
 
 @pytest.mark.external
 def test_multiqc_shows_every_sample(world, tmp_path):
-    program = shutil.which("multiqc") or Path(sys.executable).with_name("multiqc")
     flags = ["--no-version-check", "--data-format", "json", "-o", tmp_path]
-    subprocess.run([program, *flags, world.folder / "quant"], check=True, capture_output=True)
+    subprocess.run(["multiqc", *flags, world.folder / "quant"], check=True, capture_output=True)
     data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())
     tables = data["report_saved_raw_data"]
     rows = tables["multiqc_general_stats"]

@@ -81,7 +81,7 @@ class Engine:
         return causes
 
     def _workplace(self, folder: RunFolder) -> Path:
-        """Executors paste this path into shell commands unquoted, so a cluster needs a plain one."""
+        """Executors paste this path into a shell unquoted, so a cluster needs a plain one."""
         if self.memory_mb is not None:
             return folder.state / "work"
         at_home = Path.home() / ".cache" / "isoweave-runs" / digest(str(folder.path))

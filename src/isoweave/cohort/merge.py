@@ -1,6 +1,6 @@
 """`isoweave merge`: many `quant` folders as matrices, with a column a sample."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +31,8 @@ FORMAT_VERSION = 1
 TABLES = ("transcript_tpm", "transcript_counts", "gene_tpm", "gene_counts")
 RESERVED_NAMES = ("transcript_id", "gene_id")
 
+_LARGE_SHIFT = 0.2
+"""In log2: about the least change that a test of a few samples calls."""
 _COLUMN_OF = {"counts": "NumReads", "tpm": "TPM", "lengths": "EffectiveLength"}
 _LIBRARY_OF = {"anndata": "anndata", "sleuth": "h5py"}
 
@@ -96,6 +98,9 @@ def merge(
             write_table(folder / f"{level}_{measure}.tsv", table.hstack(list(columns)), None)
             if "anndata" in exports:
                 hdf5_exports.add_matrix(folder / f"{level}s.h5ad", measure, matrix)
+        shifts = _long_read_shifts(source, threads)
+        for level, table in shifts.items():
+            write_table(folder / f"{level}_shifts.tsv", table)
         if "sleuth" in exports:
             advance = progress("Writing for sleuth", len(source.samples))
             for name, sample in zip(source.samples, source.folders, strict=True):
@@ -107,7 +112,7 @@ def merge(
             "samples": source.samples,
             "transcripts": len(source.ids),
             "genes": len(ids["gene"]),
-            "warnings": list(_warnings(source)),
+            "warnings": list(_warnings(source, shifts)),
         }
         summary = write_summary(folder, "merge", FORMAT_VERSION, content)
     return MergeResult(Path(output).absolute(), summary)
@@ -195,16 +200,40 @@ def _gene_lengths(lengths: Floats, genes: Ints, tpm: Floats, usual_tpm: Floats) 
     return np.bincount(genes, weights * lengths) / np.bincount(genes, weights)
 
 
-def _warnings(source: QuantFolders) -> Iterator[str]:
+def _long_read_shifts(source: QuantFolders, threads: int) -> dict[str, pl.DataFrame]:
+    """How the long reads moved the mean TPM, in the samples that were fitted without them too.
+
+    Where short reads cannot tell sequences apart and long reads can, a sample's estimate depends on
+    which it has. Both fits are of the same samples, so no real difference enters.
+    """
+    name, columns = "long_read_effect.tsv", ["tpm_short_only", "tpm_joint"]
+    if not (both := [each for each in source.folders if name in each.summary["files"]]):
+        return {}
+    fits = ordered_map(lambda each: each.table(name).select(columns).to_numpy(), both, threads)
+    means = pl.DataFrame(np.asarray(sum(fits)) / len(both), columns, orient="row")
+    ids = pl.DataFrame({"transcript_id": source.ids, "gene_id": source.gene_ids})
+    by_gene = means.group_by(ids["gene_id"], maintain_order=True).sum()
+    shift = (pl.col("tpm_joint") + 1).log(2) - (pl.col("tpm_short_only") + 1).log(2)
+    return {
+        level: table.with_columns(log2_shift=shift, shifted=shift.abs() > _LARGE_SHIFT)
+        for level, table in [("transcript", ids.hstack(means)), ("gene", by_gene)]
+    }
+
+
+def _warnings(source: QuantFolders, shifts: dict[str, pl.DataFrame]) -> Iterator[str]:
     if source.gene_ids == source.ids:
         yield "the index names no genes, so each transcript is one; index with --annotation"
-    long_only = [
-        name
-        for name, sample in zip(source.samples, source.folders, strict=True)
-        if all(each["platform"] == "long" for each in sample.summary["libraries"].values())
-    ]
-    if 0 < len(long_only) < len(source.samples):
+    by_platforms = defaultdict(list)
+    for name, sample in zip(source.samples, source.folders, strict=True):
+        platforms = {each["platform"] for each in sample.summary["libraries"].values()}
+        by_platforms["both" if len(platforms) > 1 else min(platforms)].append(name)
+    if len(by_platforms) > 1 and (long_only := by_platforms.get("long")):
         yield (
             f"the counts of {examples(long_only)} are long reads, and the others' are fragments; "
             "test them only with the lengths as offsets, and with the platform in the design"
+        )
+    if "short" in by_platforms and shifts and (count := shifts["gene"]["shifted"].sum()):
+        yield (
+            f"only some samples have long reads, which shift the estimates of {count:,} gene(s); "
+            "if one condition has more such samples, distrust the genes marked in gene_shifts.tsv"
         )

@@ -99,7 +99,7 @@ class Planner:
         # By the whole sheet, so that one sample's failure does not have another mapped again.
         protocols = defaultdict(list)
         for row, sample in enumerate(self.samples):
-            if needs_quant(sample) and (sample.files["long_reads"] or sample.files["long_counts"]):
+            if needs_quant(sample) and _has_long_reads(sample):
                 protocols[self.study.cell("long_protocol", row).lower() or "default"].append(row)
         given: list[Word] = self._flag("-i", self.request.index) or ["-i", Path("index")]
         fitting = [f"--{name}={getattr(self.request, name)}" for name in ("prior", "replicates")]
@@ -127,6 +127,8 @@ class Planner:
             for flag, job in [("--mapped", mapped.get(row)), ("--bias", bias_of.get(row))]:
                 if job:
                     words, needs = [*words, flag, Path(job.name)], [*needs, job]
+            if self.samples[row].files["fastq_1"] and _has_long_reads(self.samples[row]):
+                words.append("--compare-short-only")
             yield self._sample_job("quant", row, words, needs)
 
     def _reads(self, row: int) -> list[Word]:
@@ -198,6 +200,10 @@ class Planner:
         memory, minutes = _by_count(len(rows), 40)
         minutes += _minutes(bams, 10) if bams else 0
         return Job("compare", "compare", words, [*quants, *ends], sheet, None, memory, minutes)
+
+
+def _has_long_reads(sample: Sample) -> bool:
+    return bool(sample.files["long_reads"] or sample.files["long_counts"])
 
 
 def _minutes(files: Iterable[Path], per_gigabyte: int) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from isoweave.runtime.errors import InputError
 
 FORMAT_VERSION = 1
 
-_EVIDENCE = ("counts", "offsets", "transcripts", "weights", "effective_lengths")
+_EVIDENCE = [field.name for field in fields(Evidence) if field.name != "platform"]
 _CONTRIBUTION = ("reads", "mean", "error")
 
 
@@ -72,12 +72,12 @@ def write_mapped(
     for_fit = {}
     for library in libraries:
         name, own = library.name, contributions.get(library.name)
-        for prefix, source, fields in [
+        for prefix, source, parts in [
             (name, library.evidence, _EVIDENCE),
             (f"{name}.full_length", library.full_length, _EVIDENCE),
             (name, own, _CONTRIBUTION),
         ]:
-            arrays |= {f"{prefix}.{field}": getattr(source, field) for field in fields if source}
+            arrays |= {f"{prefix}.{part}": getattr(source, part) for part in parts if source}
         for_fit[name] = {
             "platform": library.evidence.platform,
             "warnings": library.warnings,
