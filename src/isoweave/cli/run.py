@@ -64,6 +64,7 @@ def command(
     options = {name: value for name, value in locals().items() if name != "quiet"}
     options["export"] = export or ()
     from isoweave.cohort.run import IncompleteRun, run
+    from isoweave.model.names import examples
 
     with watching(quiet) as progress:
         try:
@@ -80,7 +81,7 @@ def command(
             echo(f"isoweave: {kind} {name} failed: {cause}", err=True)
     if summary["failed"]:
         raise InputError(
-            f"the results lack {', '.join(summary['failed'])}; "
+            f"the results lack {examples(summary['failed'], 10)}; "
             "mend the cause and run the same command, which redoes only what it must"
         )
 

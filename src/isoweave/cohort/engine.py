@@ -57,6 +57,7 @@ class Engine:
             process = subprocess.Popen(
                 command,
                 cwd=work,
+                env=_environment(folder),
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,
@@ -105,7 +106,7 @@ class Engine:
                 "key": job.key,
                 "step": job.step,
                 "command": command,
-                "log": str(folder.path / "logs" / f"{job.name.removesuffix('.html')}.log"),
+                "log": str(folder.path / "logs" / f"{job.name}.log"),
                 "has_siblings": counts[job.step] > 1,
             }
             base.with_suffix(".json").write_text(json.dumps(orders))
@@ -182,6 +183,18 @@ def _profile_settings(profile: Path) -> dict[str, Any]:
         return {key: value for f in files for key, value in yaml.safe_load(f.read_bytes()).items()}
     except (yaml.YAMLError, AttributeError):
         raise UsageError(f"--profile {profile}: its settings are not YAML's key: value") from None
+
+
+def _environment(folder: RunFolder) -> dict[str, str]:
+    # A profile for other workflows must not send these jobs elsewhere unasked.
+    environment = {name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
+    # Snakemake stops if it cannot write its cache, as in many containers.
+    cache = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "snakemake"
+    with suppress(OSError):
+        cache.mkdir(parents=True, exist_ok=True)
+    if not os.access(cache, os.W_OK):
+        environment["XDG_CACHE_HOME"] = str(folder.state / "cache")
+    return environment
 
 
 def _stem(job: Job) -> str:

@@ -13,6 +13,7 @@ from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import open_input
 from isoweave.formats.quant_folder import open_quant
 from isoweave.formats.sample_sheet import FILE_COLUMNS, Sample, SampleSheet, read_sample_sheet
+from isoweave.formats.spike_ins import read_spike_ins
 from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError, IsoweaveError, UsageError
 
@@ -148,9 +149,9 @@ def _read_sheet(path: Path) -> SampleSheet:
     return replace(sheet, samples=samples)
 
 
-def _failure(check: Callable[[], object]) -> Iterator[str]:
+def _failure(read: Callable[[Path], object], path: Path) -> Iterator[str]:
     try:
-        check()
+        read(path)
     except InputError as error:
         yield str(error)
 
@@ -158,9 +159,11 @@ def _failure(check: Callable[[], object]) -> Iterator[str]:
 def _reference_problems(request: Request) -> Iterator[str]:
     for name, path in request.files().items():
         if name == "index":
-            yield from _failure(lambda: open_index(path))  # noqa: B023
+            yield from _failure(open_index, path)
         elif problem := _file_problem(path) or (not path.exists() and "does not exist"):
             yield f"--{name.replace('_', '-')} {path} {problem}"
+        elif name == "spike_ins":
+            yield from _failure(read_spike_ins, path)
 
 
 def _file_problem(path: Path) -> str | None:
