@@ -189,7 +189,8 @@ def main():
             false["added"] = added.is_in(found.sites.filter(is_false)["site_id"].implode()).sum()
             figures += f"; {len(added) - false['added']} true new isoforms, {false['added']} false"
         (sample,) = found.summary["samples"].values()
-        figures += f"; {sample.get('background')}"
+        shares = sample["background"].values()
+        figures += "; {:.1%} unspliced, {:.1%} DNA".format(*shares)
         clean = usual.setdefault(LIBRARIES[name].stranded, false)
         met = all(
             count <= clean[kind] + 2 * (2 * clean[kind]) ** 0.5 for kind, count in false.items()

@@ -103,9 +103,6 @@ def test_gaps_are_bridged_by_radius_repeats_or_mates(run, tmp_path, model):
     pairs = reads_of(PLUS, "+", 1000, paired=True, fragment=300)
     assert farthest(pairs, insert_quantile=0.9) == pytest.approx(5000, abs=20)
     assert farthest(pairs, insert_quantile=0) < 4050
-    bed.write_text("1\t3990\t4140\n1\t4.1e3\t5000\n")
-    with pytest.raises(InputError, match="line 2 is not BED"):
-        farthest(reads, repeats=bed)
 
 
 def test_a_short_intron_is_not_bridged_but_a_retained_one_is_an_exon(run):

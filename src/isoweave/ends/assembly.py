@@ -17,12 +17,12 @@ from isoweave.ends.background import (
 )
 from isoweave.ends.checks import Profile, site_profile
 from isoweave.ends.junctions import StrandEvidence, settle_library, strand_evidence
-from isoweave.ends.layout import STRANDS, Layout, lay_out
+from isoweave.ends.layout import Layout, lay_out
 from isoweave.ends.libraries import Library, Part
-from isoweave.ends.noise import learn_noise
+from isoweave.ends.noise import learn_gc_bias, learn_noise
 from isoweave.ends.references import References
 from isoweave.ends.settings import Settings
-from isoweave.ends.signals import PartReads, Signals, join_signals
+from isoweave.ends.signals import KNOTS, PartReads, Signals, join_signals
 from isoweave.ends.steps import Noise
 from isoweave.ends.strand_tables import StrandTables, on_contigs, strand_tables
 from isoweave.ends.usage import with_usage
@@ -111,16 +111,22 @@ def assemble_parts(
     chains = _controls([layout.chains for layout in layouts])
     last_exons = _controls([layout.last_exons for layout in layouts])
     is_learned = settings.model == "counts" and len(chains.counts) > 0
+    curve = learn_gc_bias(chains, last_exons) if is_learned else None
+    chains, last_exons = (controls._replace(curve=curve) for controls in (chains, last_exons))
     noise = learn_noise(chains, last_exons, settings.false_site_rate) if is_learned else Noise()
 
     def finish(layout: Layout) -> tuple[list[tuple[StrandTables, Profile]], Floats]:
         reads = PartReads(settled, layout.part)
         depths, results = reads.depths(), []
-        loci = {s: intronic_rates(reads, layout.strands[s].graph) for s in STRANDS}
+        loci = {
+            s: intronic_rates(reads, own.graph, own.regions) for s, own in layout.strands.items()
+        }
         background = background_fragments(reads, loci)
         for s, own in layout.strands.items():
             unspliced = precursors(loci[s], own.regions[s], background)
-            tables = strand_tables(reads, own, depths[s], unspliced, noise, references, settings)
+            tables = strand_tables(
+                reads, own, depths[s], unspliced, noise, curve, references, settings
+            )
             results.append((tables, site_profile(references, layout.part, tables.coverage_ends, s)))
         return results, background
 
@@ -137,6 +143,9 @@ def assemble_parts(
         "noise": noise._asdict() | {"control_chains": len(chains.offsets) - 1}
         if is_learned
         else None,
+        "gc_bias": None
+        if curve is None
+        else {"gc": KNOTS.round(2), "capture": np.exp(curve).round(3)},
     }
     return Assembled(
         _site_columns(sites, short, long, contigs),

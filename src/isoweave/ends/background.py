@@ -17,10 +17,9 @@ from isoweave.model.arrays import Floats, Ints, rows_of
 
 _INTRON_TILE, _DESERT_TILE = 500, 10_000
 _NEAR_TILES = 10
+_LONGEST_TERMINAL = 3500
 _RUN_ON = 10_000
-"""How far past a gene's last junction its transcription may still be strong."""
-_TERMINAL_EXONS = 2000
-"""The usual length of a gene outside its outermost junctions."""
+"""How far past a gene's exons its transcription may still be strong."""
 
 
 class Tiles(NamedTuple):
@@ -43,7 +42,7 @@ class Precursors(NamedTuple):
 
 
 class Loci(NamedTuple):
-    """One strand's loci: the oriented span of their splice sites, and the rate in their introns."""
+    """One strand's loci: their oriented spans, and the rate in their introns."""
 
     of_runs: Ints
     starts: Ints
@@ -62,7 +61,7 @@ class Loci(NamedTuple):
         own = self.tiles.groups[near] == loci[rows]
         counts, widths = self.tiles.counts.sum(axis=0), self.tiles.widths
         nearest = _usual_rate(counts[near[own]], widths[near[own]], rows[own], len(loci))
-        rates = np.maximum(np.append(pooled, 0)[loci], nearest)
+        rates: Floats = np.maximum(np.append(pooled, 0)[loci], nearest)
         single = np.flatnonzero(regions.runs < 0)
         starts = regions.starts[single]
         rows, around = overlaps(starts, starts + 1, self.starts, self.ends + _RUN_ON)
@@ -70,7 +69,7 @@ class Loci(NamedTuple):
         return rates
 
 
-def intronic_rates(reads: PartReads, graph: Graph) -> Loci:
+def intronic_rates(reads: PartReads, graph: Graph, regions: Mapping[int, Regions]) -> Loci:
     """From the stretches between a donor and the next acceptor, which no known exon enters."""
     sites = graph.sites.toward(graph.strand)
     labels, of_runs = np.unique(graph.loci(), return_inverse=True)
@@ -78,6 +77,11 @@ def intronic_rates(reads: PartReads, graph: Graph) -> Loci:
     starts, ends = np.full(count, np.iinfo(np.int64).max), np.full(count, np.iinfo(np.int64).min)
     np.minimum.at(starts, loci, sites.positions)
     np.maximum.at(ends, loci, sites.positions)
+    for direction, terminal in regions.items():
+        own = terminal.take(terminal.runs >= 0)
+        reach = np.minimum(own.ends, own.starts + _LONGEST_TERMINAL) * direction * graph.strand
+        np.minimum.at(starts, of_runs[own.runs], reach)
+        np.maximum.at(ends, of_runs[own.runs], reach)
     bare = np.flatnonzero(~sites.entries[:-1] & sites.entries[1:] & (loci[:-1] == loci[1:]))
     lows, highs = sites.positions[bare] + OVERHANG, sites.positions[bare + 1] - OVERHANG
     tiles = _tiles(reads, graph.strand, lows, highs, loci[bare], _INTRON_TILE)
@@ -103,7 +107,7 @@ def background_fragments(reads: PartReads, loci: Mapping[int, Loci]) -> Floats:
         # Either strand sees all the fragments of an unstranded library.
         once = [0.5 if library.strandedness == "unstranded" else 1 for library in reads.short]
         totals[0] += once * reads.fragment_ends(strand, everything).sum(axis=1)
-        totals[1] += ((each.rates - dna) * (each.ends - each.starts + _TERMINAL_EXONS)).sum(axis=1)
+        totals[1] += ((each.rates - dna) * (each.ends - each.starts)).sum(axis=1)
         totals[2] += once * dna[:, 0] * part.lengths.sum()
     return totals
 

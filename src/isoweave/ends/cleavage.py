@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.ends import polya
-from isoweave.ends.calls import Ends, logistic
+from isoweave.ends.confidence import logistic
 from isoweave.ends.graph import Graph, Regions
 from isoweave.ends.intervals import count_between, ranges
 from isoweave.ends.libraries import Library
 from isoweave.ends.references import References
+from isoweave.ends.search import Ends
 from isoweave.ends.segments import Segments
 from isoweave.ends.settings import Settings
 from isoweave.ends.signals import OVERHANG, PartReads

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isoweave.ends.coverage import tile
+from isoweave.ends.search import SAME_END, Ends, Search, is_steep
 from isoweave.ends.settings import Settings
 from isoweave.ends.signals import Signals
 from isoweave.model.arrays import Flags, Floats, Ints
 from isoweave.runtime.jit import helper, kernel
 
+_MOST_WINDOWS = 10_000
 _TABLED_SUMS = 1 << 18
 
 
@@ -25,6 +28,51 @@ class _Model(NamedTuple):
     """With `inner_prior`, by a segment's windows: log g, and its survival function log h."""
     size_terms: Floats
     log_factorials: Floats
+
+
+def isoscm_ends(search: Search) -> Ends:
+    """The published model's change points, and the end of coverage where none is near it."""
+    reads, regions, settings = search.reads, search.regions, search.settings
+    strand, direction = search.strand, search.direction
+    stops = regions.ends + settings.extension * regions.closed
+    widths = np.maximum(settings.window, -(-(stops - regions.starts) // _MOST_WINDOWS))
+    bins = tile(direction, regions.starts, stops - (stops - regions.starts) % widths, widths)
+    counts = np.array(
+        [
+            np.maximum(
+                reads.count(library, library.read_ends(strand, direction), bins),
+                reads.count(library, library.read_ends(strand, -direction), bins, side=-1),
+            )
+            for library in reads.short
+        ]
+    )
+    signals = Signals(bins.offsets, counts, np.ones(counts.shape[1]))
+    falls, chances = segment(signals, ~regions.internal, settings)
+    cuts = np.flatnonzero(falls)
+    rows = np.searchsorted(bins.offsets, cuts, side="right") - 1
+    positions = regions.starts[rows] + widths[rows] * (cuts - bins.offsets[rows])
+    inside = positions < regions.ends[rows] + widths[rows]
+    cuts, rows = cuts[inside], rows[inside]
+    positions = np.minimum(positions[inside], regions.ends[rows])
+    # Of the change points that close on the end of coverage, the first stands for all.
+    near = regions.closed[rows] & (regions.ends[rows] - positions <= SAME_END)
+    single = ~(near & np.append(False, near[:-1] & (rows[1:] == rows[:-1])))
+    unmarked = np.setdiff1d(np.flatnonzero(regions.closed), rows[near])
+    last_windows = (
+        bins.offsets[unmarked] + (regions.ends - regions.starts)[unmarked] // widths[unmarked]
+    )
+    last_windows = np.minimum(last_windows, bins.offsets[unmarked + 1] - 1)
+    rows, positions = (
+        np.append(rows[single], unmarked),
+        np.append(positions[single], regions.ends[unmarked]),
+    )
+    confidence = np.append(chances, 0)[np.append(cuts[single], last_windows)]
+    margins = widths[rows] // 2
+    stepped = np.ones(len(rows), np.bool_)
+    ends = Ends(rows, positions, positions - margins, positions + margins, confidence, stepped)
+    ends = ends.take(np.argsort(positions))
+    steep = is_steep(*search.levels(ends)[1:], settings.min_drop)
+    return ends.take(steep & (ends.confidence >= settings.min_confidence))
 
 
 def segment(signals: Signals, monotone: Flags, settings: Settings) -> tuple[Flags, Floats]:

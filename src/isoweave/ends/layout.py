@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isoweave.ends.calls import Search
 from isoweave.ends.coverage import Depth, whole
 from isoweave.ends.graph import (
     Graph,
@@ -19,6 +18,7 @@ from isoweave.ends.intervals import count_between, oriented, overlaps
 from isoweave.ends.junctions import Junctions, pool_junctions, supported
 from isoweave.ends.libraries import Library, Part
 from isoweave.ends.references import References
+from isoweave.ends.search import Search
 from isoweave.ends.segments import Segments, expressed_segments, split_at_valleys, union
 from isoweave.ends.settings import Settings
 from isoweave.ends.signals import OVERHANG, PartReads, Signals, exon_bins, join_signals
@@ -105,15 +105,16 @@ def lay_out(
     }
     last = {s: strands[s].regions[s] for s in STRANDS}
     closed = {s: regions.take(regions.closed) for s, regions in last.items()}
+    searches = {
+        s: Search(reads, strands[s].graph, s, closed[s], settings, references) for s in STRANDS
+    }
     return Layout(
         part,
         strands,
         unspliced,
         fates,
-        join_signals([_chain_signals(reads, strands[s].graph) for s in STRANDS]),
-        join_signals(
-            [_last_exon_signals(reads, strands[s].graph, closed[s], settings) for s in STRANDS]
-        ),
+        join_signals([_chain_signals(searches[s]) for s in STRANDS]),
+        join_signals([_last_exon_signals(searches[s]) for s in STRANDS]),
         np.add(*(lone_end_counts(reads, s, closed[s].starts, closed[s].ends) for s in STRANDS)),
     )
 
@@ -206,22 +207,22 @@ def _single_exons(
     return starts[chosen], ends[chosen]
 
 
-def _chain_signals(reads: PartReads, graph: Graph) -> Signals:
+def _chain_signals(search: Search) -> Signals:
+    reads, graph = search.reads, search.graph
     ramp = max([_CONTROL_RAMP, *(library.ramp() for library in reads.short)])
     starts, ends, chain_offsets = graph.constitutive_chains(ramp)
     bins = exon_bins(graph.strand, starts, ends)
     signals = reads.signals(graph.strand, bins)
-    return _usable(signals._replace(offsets=bins.offsets[chain_offsets]))
+    return _usable(search.with_gc(signals._replace(offsets=bins.offsets[chain_offsets]), bins))
 
 
-def _last_exon_signals(
-    reads: PartReads, graph: Graph, regions: Regions, settings: Settings
-) -> Signals:
+def _last_exon_signals(search: Search) -> Signals:
+    regions = search.regions
     regions = regions.take(
         np.arange(0, len(regions.starts), len(regions.starts) // (2 * _CONTROLS_A_STRAND) + 1)
     )
     regions = regions._replace(ends=np.minimum(regions.ends, regions.starts + _LONGEST_CONTROL))
-    return _usable(Search(reads, graph, graph.strand, regions, settings).signals())
+    return _usable(search._replace(regions=regions).signals())
 
 
 def _usable(signals: Signals) -> Signals:

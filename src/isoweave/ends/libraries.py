@@ -21,10 +21,11 @@ from isoweave.model.strandedness import Strandedness
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance
 
+USUAL_FRAGMENT = 250
+
 _ROOM = 1 << 17
 _BASES_A_PART = 40_000_000
 _FEWEST_PAIRS = 20
-_USUAL_FRAGMENT = 250
 _LENGTH_STRIDE = 101
 _TAILED_SHARE = 0.25
 _BLOCKS, _BRIDGES, _JUNCTIONS, _JUNCTION_COUNTS = range(4)
@@ -121,7 +122,7 @@ class Library:
         """How far from a transcript's start the 3' ends of fragments reach their full rate."""
         if self.tally.insert_sizes.sum() >= _FEWEST_PAIRS:
             return self.insert_size(0.75)
-        return self.read_length if self.inner_ends else _USUAL_FRAGMENT
+        return self.read_length if self.inner_ends else USUAL_FRAGMENT
 
     def fates(self) -> dict[str, int]:
         return dict(zip(FATES, self.tally.fates.tolist(), strict=True))

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isoweave.ends.capture import fit_curve
 from isoweave.ends.intervals import places_in
-from isoweave.ends.signals import BIN, Signals
+from isoweave.ends.signals import BIN, Signals, join_signals
 from isoweave.ends.steps import CLOSEST_BINS, Noise, find_steps
 from isoweave.model.arrays import Floats, Ints, rows_of
 
@@ -28,6 +29,7 @@ _SHORTER_CONTROLS = 0.7
 _BETWEEN_VARIANCES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 10.0)
 _FALSE_RATE_AT_EVEN_ODDS = 0.025
 _PRIOR_WEIGHT = 10
+_LEAST_GC_SHARE, _LEAST_GC_VARIANCE = 0.2, 0.01
 
 
 _Controls = list[tuple[Signals, int]]
@@ -40,11 +42,30 @@ class _Pairs(NamedTuple):
     signals: Ints
     rises: Floats
     totals: Floats
+    expected: Floats
+    """The log ratio that GC bias gives the two."""
 
 
 def score_threshold(false_site_rate: float) -> float:
     """The log Bayes factor that this share of exons without a site reach by chance."""
     return math.log(_FALSE_RATE_AT_EVEN_ODDS / false_site_rate)
+
+
+def learn_gc_bias(chains: Signals, last_exons: Signals) -> Floats | None:
+    """Its curve, if that explains a good part of how uneven coverage is."""
+    if chains.gc is None or len(chains.offsets) + len(last_exons.offsets) < _ENOUGH_CONTROLS:
+        return None
+
+    def variance(curve: Floats | None) -> float:
+        inner, last = (signals._replace(curve=curve) for signals in (chains, last_exons))
+        white, regional, persistence = _fit_variogram(inner, last, _slope(inner))
+        return float(white + regional * (1 - persistence ** _LAGS[-1]))
+
+    if (plain := variance(None)) < _LEAST_GC_VARIANCE:
+        return None
+    curve = fit_curve(join_signals([chains, last_exons]))
+    explained = plain - variance(curve)
+    return curve if explained >= max(_LEAST_GC_SHARE * plain, _LEAST_GC_VARIANCE) else None
 
 
 def learn_noise(chains: Signals, last_exons: Signals, false_site_rate: float) -> Noise:
@@ -123,13 +144,14 @@ def _prior(scores: Floats, usual: float) -> float:
 
 def _pairs(signals: Signals) -> list[_Pairs]:
     counts, row = signals.counts.sum(axis=0, dtype=float), rows_of(signals.offsets)
-    full = signals.exposures == BIN
+    full, logs = signals.exposures == BIN, signals.log_capture()
     pairs = []
     for lag in _LAGS:
         first, second = counts[:-lag], counts[lag:]
         usable = (row[:-lag] == row[lag:]) & full[:-lag] & full[lag:] & (first + second >= 2)
         first, second = first[usable], second[usable]
-        pairs.append(_Pairs(row[lag:][usable], second - first, first + second))
+        expected = (logs[lag:] - logs[:-lag])[usable]
+        pairs.append(_Pairs(row[lag:][usable], second - first, first + second, expected))
     return pairs
 
 
@@ -139,7 +161,8 @@ def _slope(chains: Signals) -> float:
     rises, spans = np.zeros((2, count))
     for lag, pairs in zip(_LAGS, _pairs(chains), strict=True):
         weights = lag * pairs.totals / (pairs.totals + _ENOUGH_COUNTS)
-        rises += np.bincount(pairs.signals, weights * 2 * pairs.rises / pairs.totals, count)
+        contrasts = pairs.rises / pairs.totals - np.tanh(pairs.expected / 2)
+        rises += np.bincount(pairs.signals, weights * 2 * contrasts, count)
         spans += np.bincount(pairs.signals, weights * lag, count)
     if np.count_nonzero(spans) < _FEWEST_CHAINS_FOR_SLOPE:
         return 0.0
@@ -156,8 +179,8 @@ def _fit_variogram(chains: Signals, last_exons: Signals, slope: float) -> tuple[
     """
     sums, weights = np.zeros((2, len(_LAGS)))
     for signals in chains, last_exons:
-        for row, (_, rises, totals) in enumerate(_pairs(signals)):
-            trend = math.tanh(slope * _LAGS[row] / 2)
+        for row, (_, rises, totals, expected) in enumerate(_pairs(signals)):
+            trend = np.tanh((slope * _LAGS[row] + expected) / 2)
             rises = rises - trend * totals
             weight = totals * (totals - 1) / (totals + _ENOUGH_COUNTS) ** 2
             if signals is last_exons:

@@ -29,26 +29,36 @@ class Guesses(NamedTuple):
     down_rates: Floats
 
 
-def position_likelihoods(counts: Ints, guesses: Guesses, regional: float, white: float) -> Floats:
+def position_likelihoods(
+    counts: Ints, guesses: Guesses, regional: float, white: float, capture: Floats | None = None
+) -> Floats:
     """For each column, the chance of the counts if it is the first base after the site.
 
     Rows sum to 1. Each side's rate is its segment's, drawn toward the local one as far as
-    `regional` variance allows. `white` is the variance of the log rate per base.
+    `regional` variance allows. `white` is the variance of the log rate per base. `capture`
+    scales the rate in each column.
     """
     likelihoods = np.zeros(counts.shape, np.float32)
-    _likelihoods(counts, guesses, float(regional), float(white), likelihoods)
+    capture = np.ones(counts.shape, np.float32) if capture is None else capture.astype(np.float32)
+    _likelihoods(counts, capture, guesses, float(regional), float(white), likelihoods)
     return likelihoods
 
 
 @kernel
 def _likelihoods(
-    counts: Ints, guesses: Guesses, regional: float, white: float, likelihoods: Floats
+    counts: Ints,
+    capture: Floats,
+    guesses: Guesses,
+    regional: float,
+    white: float,
+    likelihoods: Floats,
 ) -> None:
     for site in range(len(counts)):
         low, high, row = guesses.lows[site], guesses.highs[site], likelihoods[site]
-        up = _local_rate(counts[site, low:REACH], guesses.up_rates[site], regional)
-        down = _local_rate(counts[site, REACH:high], guesses.down_rates[site], regional)
-        last = _local_rate(counts[site, REACH - _NEAR : REACH], up, 1.0)
+        seen, scale = counts[site], capture[site]
+        up = _local_rate(seen, scale, low, REACH, guesses.up_rates[site], regional)
+        down = _local_rate(seen, scale, REACH, high, guesses.down_rates[site], regional)
+        last = _local_rate(seen, scale, REACH - _NEAR, REACH, up, 1.0)
         if down < _STEEP * up and last < _FULL_RATE * up:
             # Real coverage tapers before a transcript's end, which lies at the foot of the slope.
             up = min(up, max(_TAPERED * up, 4 * down, _LEAST_TAPERED_RATE))
@@ -56,7 +66,7 @@ def _likelihoods(
         per_end, per_base = np.log(up / down) / dispersion, (up - down) / dispersion
         value, best, total = 0.0, -np.inf, 0.0
         for column in range(low + 1, high):
-            value += counts[site, column - 1] * per_end - per_base
+            value += seen[column - 1] * per_end - scale[column - 1] * per_base
             row[column], best = value, max(best, value)
         for column in range(low + 1, high):
             row[column] = np.exp(row[column] - best) if row[column] > best - 25 else 0
@@ -66,11 +76,13 @@ def _likelihoods(
 
 
 @helper
-def _local_rate(counts: Ints, rate: float, regional: float) -> float:
-    total = 0
-    for count in counts:
-        total += count
-    return (1 + regional * total) / (1 / rate + regional * len(counts))
+def _local_rate(
+    counts: Ints, capture: Floats, low: int, high: int, rate: float, regional: float
+) -> float:
+    total, exposure = 0, 0.0
+    for column in range(low, high):
+        total, exposure = total + counts[column], exposure + capture[column]
+    return (1 + regional * total) / (1 / rate + regional * exposure)
 
 
 def mix_prior(likelihoods: Floats, odds: list[Floats], usual: list[float]) -> Floats:

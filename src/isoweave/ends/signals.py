@@ -13,6 +13,8 @@ from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of, take
 BIN = 20
 OVERHANG = 10
 """Aligners run reads this far past a splice site, or clip them there, for want of an anchor."""
+KNOTS = np.linspace(0.15, 0.85, 8)
+"""The GC contents at which a curve of GC bias is given."""
 _HELD_WORDS = 1 << 25
 
 
@@ -23,14 +25,29 @@ class Signals(NamedTuple):
     """A row a sample, a column a bin."""
     exposures: Floats
     """The bases of each bin that were counted."""
+    gc: Floats | None = None
+    """With a genome, that of the fragments that end in each bin."""
+    curve: Floats | None = None
+    """The GC bias to allow for."""
 
     def take(self, rows: Ints) -> "Signals":
-        offsets, bins = take_rows(self.offsets, rows)
-        return Signals(offsets, self.counts[:, bins], self.exposures[bins])
+        return self._with_bins(*take_rows(self.offsets, rows))
 
     def reversed(self) -> "Signals":
-        offsets = self.offsets[-1] - self.offsets[::-1]
-        return Signals(offsets, self.counts[:, ::-1], self.exposures[::-1])
+        return self._with_bins(self.offsets[-1] - self.offsets[::-1], slice(None, None, -1))
+
+    def _with_bins(self, offsets: Ints, bins: Ints | slice) -> "Signals":
+        gc = None if self.gc is None else self.gc[bins]
+        return Signals(offsets, self.counts[:, bins], self.exposures[bins], gc, self.curve)
+
+    def log_capture(self) -> Floats:
+        if self.gc is None or self.curve is None:
+            return np.zeros(len(self.exposures))
+        return np.interp(self.gc, KNOTS, self.curve)
+
+    def effective(self) -> Floats:
+        """The exposures, as far as GC bias lets fragments through."""
+        return self.exposures if self.curve is None else self.exposures * np.exp(self.log_capture())
 
     def pooled(self) -> "Signals":
         return self._replace(counts=self.counts.sum(axis=0, keepdims=True))
@@ -52,10 +69,12 @@ def exon_bins(direction: int, starts: Ints, ends: Ints) -> Bins:
 
 
 def join_signals(pieces: Sequence[Signals]) -> Signals:
+    contents = [piece.gc for piece in pieces if piece.gc is not None]
     return Signals(
         offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
         np.concatenate([piece.counts for piece in pieces], axis=1),
         np.concatenate([piece.exposures for piece in pieces]),
+        np.concatenate(contents) if contents else None,
     )
 
 

@@ -64,7 +64,7 @@ def find_steps(
     A signal in which no site reaches `threshold` still shows its best, for other evidence to judge.
     A signal's bins before its one of `firsts` are of exons upstream, and hold no site.
     """
-    exposures = signals.exposures
+    exposures = signals.effective()
     if noise.slope:
         trend = np.clip(noise.slope * places_in(signals.offsets), -_STEEPEST_TREND, _STEEPEST_TREND)
         exposures = exposures * np.exp(trend)

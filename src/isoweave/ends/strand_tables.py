@@ -10,18 +10,20 @@ import polars as pl
 
 from isoweave.ends import polya
 from isoweave.ends.background import Precursors
-from isoweave.ends.calls import NO_ENDS, Ends, Search, counts_ends, isoscm_ends
+from isoweave.ends.calls import counts_ends
 from isoweave.ends.cleavage import SPREAD, cleaved_positions, find_peaks, with_peaks, witnesses
 from isoweave.ends.coverage import Depth
 from isoweave.ends.graph import Graph, Regions
 from isoweave.ends.intervals import count_between, oriented, overlaps
+from isoweave.ends.isoscm import isoscm_ends
 from isoweave.ends.layout import StrandLayout
 from isoweave.ends.libraries import Part
 from isoweave.ends.references import References
+from isoweave.ends.search import NO_ENDS, Ends, Search
 from isoweave.ends.settings import Settings
 from isoweave.ends.signals import PartReads
 from isoweave.ends.steps import Noise
-from isoweave.model.arrays import Ints
+from isoweave.model.arrays import Floats, Ints
 
 STRAND_SIGNS = {1: "+", -1: "-", 0: "."}
 _SAME_AS_ANNOTATED = 25
@@ -42,15 +44,16 @@ def strand_tables(
     depth: Depth,
     precursors: Precursors,
     noise: Noise,
+    curve: Floats | None,
     references: References,
     settings: Settings,
 ) -> StrandTables:
     graph, strand, part = layout.graph, layout.graph.strand, reads.part
-    five_prime = Search(reads, graph, -strand, layout.regions[-strand], settings)
-    three_prime = Search(reads, graph, strand, layout.regions[strand], settings)
+    five_prime = Search(reads, graph, -strand, layout.regions[-strand], settings, references, curve)
+    three_prime = Search(reads, graph, strand, layout.regions[strand], settings, references, curve)
     none = Precursors(np.zeros(len(five_prime.regions.runs)), 0)
-    starts = _call(five_prime, noise, references, none)[0]
-    ends, coverage_ends = _call(three_prime, noise, references, precursors)
+    starts = _call(five_prime, noise, none)[0]
+    ends, coverage_ends = _call(three_prime, noise, precursors)
     regions, primed = three_prime.regions, 0
     if settings.model == "counts" and witnesses(reads, references):
         peaks, primed = find_peaks(reads, graph, layout.segments, references, settings)
@@ -111,13 +114,11 @@ def on_contigs(part: Part, strand: int | Ints, **positions: Ints) -> pl.DataFram
     return pl.DataFrame({"chrom": pl.Series(part.contigs)[contigs], "strand": signs, **columns})
 
 
-def _call(
-    search: Search, noise: Noise, references: References, precursors: Precursors
-) -> tuple[Ends, Ints]:
+def _call(search: Search, noise: Noise, precursors: Precursors) -> tuple[Ends, Ints]:
     if not search.reads.short or not len(search.regions.starts):
         return NO_ENDS, NO_ENDS.positions
     if search.settings.model == "counts":
-        return counts_ends(search, noise, references, precursors)
+        return counts_ends(search, noise, precursors)
     ends = isoscm_ends(search)
     return ends, ends.positions
 

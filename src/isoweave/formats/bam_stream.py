@@ -57,7 +57,7 @@ def _is_bam_file(path: PathLike) -> bool:
     if not Path(path).is_file():
         return False
     try:
-        return _inflate(path, next(_block_batches(path, ignore))[:1])[:4] == b"BAM\1"
+        return bytes(_inflate(path, next(_block_batches(path, ignore))[:1])[:4]) == b"BAM\1"
     except (InputError, StopIteration):
         return False
 

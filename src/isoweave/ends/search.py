@@ -1,0 +1,146 @@
+"""A strand's terminal regions with their reads, and the ends that either model finds there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isoweave.ends.capture import capture_along, fragment_length, with_gc
+from isoweave.ends.coverage import Bins, tile, whole
+from isoweave.ends.graph import Graph, Regions
+from isoweave.ends.intervals import places_in
+from isoweave.ends.references import References
+from isoweave.ends.settings import Settings
+from isoweave.ends.signals import BIN, OVERHANG, PartReads, Signals, exon_bins
+from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of
+
+SAME_END = 100
+"""Calls this near to the end of coverage are that end."""
+
+
+class Ends(NamedTuple):
+    """Sorted by position. Each is an oriented position just after the last transcribed base."""
+
+    regions: Ints
+    positions: Ints
+    lows: Ints
+    highs: Ints
+    confidence: Floats
+    stepped: Flags
+    """Whether short-read coverage shows it."""
+
+    def take(self, rows: Flags | Ints) -> "Ends":
+        return Ends(*(column[rows] for column in self))  # type: ignore[arg-type]
+
+    def firsts(self) -> Flags:
+        return np.diff(self.regions, prepend=-1).astype(bool)
+
+    def lasts(self) -> Flags:
+        return np.diff(self.regions, append=-1).astype(bool)
+
+    def segment_starts(self, region_starts: Ints) -> Ints:
+        """Where the stretch begins that only this end's transcripts, and later ones', cover."""
+        starts = np.where(self.firsts(), region_starts[self.regions], np.roll(self.positions, 1))
+        return np.minimum(starts, self.positions - 1)
+
+
+NO_ENDS = Ends(*np.empty((4, 0), np.int64), np.empty(0), np.empty(0, np.bool_))  # type: ignore[call-arg]
+
+
+class Search(NamedTuple):
+    """One kind of terminal exon: 3' if `direction` is the strand, and else 5'."""
+
+    reads: PartReads
+    graph: Graph
+    direction: int
+    regions: Regions
+    settings: Settings
+    references: References
+    curve: Floats | None = None
+    """Of GC bias."""
+
+    @property
+    def strand(self) -> int:
+        return self.graph.strand
+
+    def ramp(self) -> int:
+        return max((library.ramp() for library in self.reads.short), default=0)
+
+    def counted_starts(self) -> Ints:
+        """Where counting starts: past clipped reads, and past the ramp of a transcript's start."""
+        regions = self.regions
+        skip = np.maximum(self.ramp() - regions.upstream, OVERHANG)
+        return regions.starts + np.minimum(skip, (regions.ends - regions.starts) // 2)
+
+    def signals(self) -> Signals:
+        bins = tile(self.direction, self.counted_starts(), self.regions.ends, BIN)
+        return self.with_gc(self.reads.signals(self.strand, bins), bins)
+
+    def with_gc(self, signals: Signals, bins: Bins) -> Signals:
+        length = fragment_length(self.reads.short)
+        return with_gc(signals, bins, self.references, self.reads.part, length)
+
+    def capture(self, firsts: Ints, width: int) -> Floats:
+        """By GC bias, for the fragments that end at each of `width` bases from each first."""
+        if self.curve is None:
+            return np.ones((len(firsts), width), np.float32)
+        length, part = fragment_length(self.reads.short), self.reads.part
+        bases = self.references.windows(part, firsts - length, length + width, self.direction)
+        return capture_along(bases, length, self.curve)
+
+    def effective_widths(self, stretches: Bins) -> Floats:
+        """Their widths, as far as GC bias lets fragments through."""
+        if self.curve is None:
+            return stretches.widths.astype(float)
+        bins = tile(self.direction, stretches.starts, stretches.starts + stretches.widths, SAME_END)
+        rows = rows_of(bins.offsets)
+        starts = bins.starts[rows] + SAME_END * places_in(bins.offsets)
+        inside = np.arange(SAME_END) < (bins.ends[rows] - starts)[:, None]
+        sums = (self.capture(starts, SAME_END) * inside).sum(axis=1)
+        return np.bincount(rows, sums, len(bins.starts)).astype(float)
+
+    def flanked_signals(self) -> tuple[Signals, Ints]:
+        """Signals that begin with the exons upstream, and the bin where each region begins."""
+        own = tile(self.direction, self.counted_starts(), self.regions.ends, BIN)
+        lows, highs, rows = self.graph.flanks(self.regions.starts, self.direction, self.ramp())
+        flanks = exon_bins(self.direction, lows, highs)
+        rows = np.append(rows, np.arange(len(own.starts)))
+        order = np.lexsort((np.append(lows, own.starts), rows))
+        starts, ends, widths = (np.append(flanks[i], own[i])[order] for i in (1, 2, 3))
+        offsets = offsets_of(np.append(np.diff(flanks.offsets), np.diff(own.offsets))[order])
+        bins, edges = (
+            Bins(self.direction, starts, ends, widths, offsets),
+            offsets_of(np.bincount(rows)),
+        )
+        signals = self.reads.signals(self.strand, bins)._replace(offsets=offsets[edges])
+        if self.curve is not None:
+            signals = self.with_gc(signals, bins)._replace(curve=self.curve)
+        return signals, offsets[edges[1:] - 1]
+
+    def segments(self, ends: Ends) -> tuple[Bins, Bins]:
+        """The stretch before each end, and the one after it."""
+        starts = ends.segment_starts(self.counted_starts())
+        stops = np.where(ends.lasts(), self.regions.ends[ends.regions], np.roll(ends.positions, -1))
+        return whole(self.direction, starts, ends.positions), whole(
+            self.direction, ends.positions, stops
+        )
+
+    def beyond(self, ends: Ends) -> Bins:
+        """The stretch past each region's last end; it is empty for the other ends."""
+        stops = np.maximum(self.regions.ends[ends.regions], ends.positions)
+        # Where coverage stops, the empty bases after it count too.
+        stops = np.maximum(stops, ends.positions + SAME_END * self.regions.closed[ends.regions])
+        return whole(self.direction, ends.positions, np.where(ends.lasts(), stops, ends.positions))
+
+    def levels(self, ends: Ends) -> tuple[Ints, Floats, Floats]:
+        """For each sample and end: the fragments before it, and their rates before and after."""
+        before, after = self.segments(ends)[0], self.beyond(ends)
+        counts = self.reads.fragment_ends(self.strand, before)
+        rates, beyond = (
+            counts / before.widths,
+            self.reads.fragment_ends(self.strand, after) / after.widths,
+        )
+        return counts, rates, np.where(ends.lasts(), beyond, np.roll(rates, -1, axis=1))
+
+
+def is_steep(before: Floats, after: Floats, fold: float) -> Flags:
+    return np.logical_or(((before >= fold * after) & (before > 0)).any(axis=0), fold == 1)
