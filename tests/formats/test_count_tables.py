@@ -72,6 +72,7 @@ def test_sqanti_counts_go_by_isoform_when_the_index_holds_the_isoforms(read):
 
 
 def test_fractional_counts_are_kept(read):
+    assert read("id n\nENST2.1 3.000\nENST1.2 1.125\n").counts.tolist() == [1.125, 3, 0]
     assert read("id n\nENST2.1 0.25\nENST1.2 1.5\n").counts.tolist() == [1.5, 0.25, 0]
 
 
@@ -101,6 +102,7 @@ def test_the_share_of_unknown_ids_is_reported(read):
         ("ENST1.2 NA\nENST2.1 4\nNM_3.1 4\n", None, "line 1"),
         ("id n\nENST1.2 1\nENST2.1 1\nENST1.2 1\n", None, "line 4 repeats ENST1.2"),
         ("id;n\nENST1.2;1.207\nENST2.1;3\n", None, "thousands separator"),
+        ("id n\nENST1.2 1.207\nENST2.1 3\n", None, "thousands separator"),
         ("GENEID s1\nG1 4\n", None, "counts of genes"),
         ("feature_id count\nG1 4\n", None, "not genes"),
         ("feature_id TPM\nENST1.2 4.5\n", None, "holds TPM"),

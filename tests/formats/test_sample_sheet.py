@@ -35,7 +35,7 @@ def test_same_samples(read, text, tmp_path):
 
 def test_rows_of_one_name_are_lanes(read, tmp_path):
     sheet = read(
-        "sample,fastq_1,fastq_2,strandedness,bam,lane,group\n"
+        "sample,fastq1,FASTQ 2,strandedness,bam,lane,group\n"
         "s,1.fq,2.fq,Reverse,a.bam,1,x\ns,3.fq,4.fq,auto,a.bam,2,\n"
     )
     (sample,) = sheet.samples

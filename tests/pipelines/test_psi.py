@@ -50,6 +50,11 @@ def test_an_unquantified_transcript_is_not_zero(psi):
     assert result.summary["events_with_unquantified_transcripts"] == 1
 
 
+def test_columns_that_describe_transcripts_are_no_samples(psi):
+    result = psi("transcript_id,Length,s,Remarks\nin,900,3,checked\nout,800,1,\n")
+    assert result.psi.drop("event_id").to_dicts() == [{"s": 0.75}]
+
+
 def test_an_annotation_without_events(psi):
     result = psi("transcript_id,s\nin,3\n", "".join(GTF.splitlines(True)[:3]))
     assert result.psi.shape == (0, 2)
@@ -64,6 +69,7 @@ def test_an_annotation_without_events(psi):
         ("transcript_id,s,s\nin,1,1\n", "several columns are named s"),
         ("transcript_id,s\nin,1\nout,NA\n", "line 3 has 'NA'"),
         ("Name,Length,EffectiveLength,TPM,NumReads\nin,1,1,1,1\n", "one sample's result"),
+        ("transcript_id,s,t\nin,1,NA\nout,1,NA\n", "line 2 has 'NA'"),
         ("in,3\nout,1\n", "no header"),
     ],
 )

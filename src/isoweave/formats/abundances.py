@@ -20,7 +20,8 @@ from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError, UsageError
 
 _ID_COLUMNS = ("transcript_id", "target_id", "tx", "txname", "name")
-_LABEL_COLUMNS = {"gene_id", "gene_name", "parent_id"}
+_LABEL_COLUMNS = {"gene_id", "gene_name", "parent_id", "length"}
+_MISSING = r"(?i)^(#?n/?a|nan|null|)$"
 _ONE_SAMPLE_HEADERS = {"effectivelength", "eff_length", "effective_length", "tpm_low"}
 _UNKNOWN_SCATTER = 0.5
 """Of long-read counts, where no short reads show it."""
@@ -129,6 +130,12 @@ def read_tpm_table(path: PathLike) -> TpmTable:
     ]
     # Beside a named column of IDs, a first one without a name holds R's row numbers.
     columns = [at for at in columns if at or header[at]]
+    # A column of words is a remark; one of missing values is a sample, and is refused below.
+    columns = [
+        at
+        for at in columns
+        if table.has_numbers(at) or table.columns[at].str.contains(_MISSING).all()
+    ]
     samples, ids = [header[at] for at in columns], table.columns[id_column]
     if not samples or "" in samples:
         raise InputError(f"{path}: needs transcript_id, then a named column of TPM for each sample")

@@ -6,19 +6,24 @@ from polars import col
 from isoweave.formats.inputs import PathLike, read_text
 from isoweave.runtime.errors import InputError
 
-_FIELD = r'[^\s,;"]+'
+_WHOLE = r"^\d+(?:\.0|(?:\.\d+)?[eE]\+?\d+)?$"
+"""R writes 100000 as 1e+05, and pandas as 100000.0."""
 
 
 def read_bed(path: PathLike) -> pl.DataFrame:
     """`chrom, start, end, strand`; a strand is +1, -1, or 0 where the file gives none."""
     text = pl.Series("text", [read_text(path)]).str.split("\n")[0].alias("text")
     lines = text.to_frame().with_row_index("line", 1)
-    # Names may hold spaces, so only a line without tabs is split at anything else.
-    tabbed = col("text").str.replace_all('"', "", literal=True).str.strip_chars().str.split("\t")
+    # Names may hold spaces, so only a line with no other separator is split at these.
+    bare = col("text").str.replace_all('"', "", literal=True).str.strip_chars()
     fields = (
-        pl.when(col("text").str.contains("\t"))
-        .then(tabbed)
-        .otherwise(col("text").str.extract_all(_FIELD))
+        pl.when(bare.str.contains("\t"))
+        .then(bare.str.split("\t"))
+        .when(bare.str.contains(r"^[^\s,;]+ +\d"))
+        .then(bare.str.extract_all(r"\S+"))
+        .when(bare.str.contains(r"^[^,]*;"))
+        .then(bare.str.split(";"))
+        .otherwise(bare.str.split(","))
     )
     rows: pl.DataFrame = (
         lines.filter(~col("text").str.contains(r'^[\s"]*(?:#|track\s|browser\s|[\s,;"]*$)'))
@@ -32,9 +37,10 @@ def read_bed(path: PathLike) -> pl.DataFrame:
         )
     )
     # Before the first interval there may be a title and the columns' names.
-    numbered = rows["start"].str.contains(r"\d").fill_null(False).head(4)
+    has_digit = pl.any_horizontal(col("start", "end").str.contains(r"^\d+$|^\d.*\d$"))
+    numbered = rows.head(4).select(has_digit.fill_null(False)).to_series()
     rows = rows.slice(numbered.arg_max() or 0).with_columns(
-        col("start", "end").cast(pl.Int64, strict=False),
+        *map(_whole_number, ("start", "end")),
         col("strand").replace_strict({"+": 1, "-": -1}, default=0, return_dtype=pl.Int64),
     )
     faulty = rows.filter(~col("start").is_between(0, col("end")).fill_null(False))
@@ -46,3 +52,9 @@ def read_bed(path: PathLike) -> pl.DataFrame:
     if rows.is_empty():
         raise InputError(f"{path}: holds no intervals")
     return rows.drop("line")
+
+
+def _whole_number(name: str) -> pl.Expr:
+    value = col(name).cast(pl.Float64, strict=False)
+    is_whole = col(name).str.contains(_WHOLE) & (value % 1 == 0) & (value < 1 << 32)
+    return pl.when(is_whole).then(value).cast(pl.Int64, strict=False)

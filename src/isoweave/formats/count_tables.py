@@ -117,7 +117,7 @@ def _layout(table: Table) -> _Layout:
         for at, name in enumerate(header)
         if (at > ids or (at < ids and name))
         and not (_GENE_COLUMN.fullmatch(name) or _DESCRIPTIVE_COLUMN.fullmatch(name))
-        and (len(header) == 2 or table.columns[at].str.contains(r"^[-+]?[\d.,]*\d").any())
+        and (len(header) == 2 or table.has_numbers(at))
     ]
     named = [at for at in samples if _COUNT_COLUMN.fullmatch(header[at])]
     unscaled = [at for at in samples if not _SCALED_COLUMN.search(header[at])]
@@ -144,12 +144,15 @@ def _sample_column(table: Table, layout: _Layout, column: str | None) -> int:
 
 
 def _check_points(table: Table, column: int) -> None:
-    """Where a semicolon separates cells, a point may separate thousands."""
-    pointed = table.columns[column].filter(table.columns[column].str.contains(".", literal=True))
-    if table.separator == ";" and len(pointed) and pointed.str.contains(_THOUSANDS).all():
+    """A point may separate thousands, where semicolons separate cells or no number needs one."""
+    cells = table.columns[column]
+    has_point = cells.str.contains(".", literal=True)
+    pointed, plain = cells.filter(has_point), cells.filter(~has_point)
+    is_likely = table.separator == ";" or (len(plain) and (plain.str.len_bytes() < 4).all())
+    if is_likely and len(pointed) and pointed.str.contains(_THOUSANDS).all():
         raise InputError(
             f"{table.path}: {pointed[0]} may be a fraction or have a thousands separator; "
-            "write numbers without separators, or save the table with tabs"
+            "write numbers without separators, and fractions with four decimals"
         )
 
 

@@ -1,7 +1,8 @@
 """The sample sheet: a row for each sample, or for each of its lanes and libraries."""
 
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isoweave.formats.inputs import PathLike
@@ -44,9 +45,11 @@ def read_sample_sheet(path: PathLike, used: Collection[str] = FILE_COLUMNS) -> S
         raise InputError(
             f"{path}: needs a column named sample (it has {examples(table.header, 8)})"
         )
-    fixed = {"sample", "strandedness", *FILE_COLUMNS}
+    # Taken for a covariate, `FASTQ 2` would silently make a sample single-end.
+    fixed = {_plain(name): name for name in ("sample", "strandedness", *FILE_COLUMNS)}
+    table = replace(table, header=[fixed.get(_plain(name), name) for name in table.header])
     columns = {
-        name.casefold() if name.casefold() in fixed else name: table.columns[at].to_list()
+        name: table.columns[at].to_list()
         for name in table.header
         if name and (at := table.find(name)) is not None
     }
@@ -85,6 +88,10 @@ def read_sample_sheet(path: PathLike, used: Collection[str] = FILE_COLUMNS) -> S
             covariates[column] = [min(found, default="") for found in values.values()]
     merged = {name: len(rows) for name, rows in rows_of.items() if len(rows) > 1}
     return SampleSheet(samples, covariates, varying, merged)
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\s_.-]", "", heading.casefold())
 
 
 def _file_problems(files: dict[str, list[Path | None]], lines: list[int]) -> Iterator[str]:

@@ -55,6 +55,9 @@ class Table:
                 return folded.index(name)
         return None
 
+    def has_numbers(self, column: int) -> bool:
+        return self.columns[column].str.contains(r"^[-+]?[\d.,]*\d").any()
+
     def amounts(self, column: int) -> Floats:
         """A column of finite numbers, none negative. A decimal comma counts if it is certain."""
         cells = written = self.columns[column]

@@ -18,6 +18,7 @@ from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError, UsageError
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[\s,.']\d{3})+(?:[.,]\d+)?")
 _MISSING = {"NA", "N/A", "#N/A", "NAN", "NULL"}
 _WORST_CONDITION = 1e3
 
@@ -171,11 +172,11 @@ def _typed(name: str, cells: list[str], is_contrasted: bool, is_slope: bool) -> 
         return np.array(cells, object)
     if not others and not any("," in cell for cell in numbers):
         return np.array(cells, np.float64)
-    if all(cell.upper() in _MISSING for cell in others):
+    if all(cell.upper() in _MISSING or _GROUPED_DIGITS.fullmatch(cell) for cell in others):
         odd = min(others or (cell for cell in numbers if "," in cell))
         raise InputError(
             f"the sample sheet's {name} holds numbers, but also {odd!r}; "
-            "give every sample a number, with a decimal point"
+            "give every sample a number, with a decimal point and no thousands separator"
         )
     return np.array(cells, object)
 
