@@ -100,6 +100,25 @@ def test_samples_take_their_own_columns_of_one_table(world, tmp_path):
         planned(world, tmp_path, rows)
 
 
+def test_a_study_of_long_reads_alone_can_be_one_table(world, tmp_path):
+    (tmp_path / "counts.tsv").write_text("TXNAME\tGENEID\ta\tb\nt\tg\t1\t2\n")
+    jobs = planned(world, tmp_path, [world.row(0, name, long_counts="counts.tsv") for name in "ab"])
+    assert list(jobs) == ["index", "quant/a", "quant/b", "merged", "psi"]
+
+
+def test_each_protocol_has_its_own_bias(world, tmp_path):
+    rows = [
+        world.row(n, f"s{n}", *PAIRS, "long_counts", **{"Long protocol": protocol})
+        for n, protocol in enumerate(["HiFi", "../ONT (R10)", "hifi", "../ONT (R10)"])
+    ]
+    biases = [job for job in planned(world, tmp_path, rows).values() if job.step == "bias"]
+    assert [[need.sample for need in job.needs[1:]] for job in biases] == [
+        ["s0", "s2"],
+        ["s1", "s3"],
+    ]
+    assert [job.name[:13] for job in biases] == ["bias/hifi", "bias/_ont_r10"]
+
+
 def test_an_index_brings_its_annotation_and_is_not_refined(world, tmp_path):
     rows = [world.row(0, "a", *PAIRS, "bam")]
     jobs = planned(world, tmp_path, rows, index=world.index, genome=None, annotation=None)

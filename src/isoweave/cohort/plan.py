@@ -100,7 +100,7 @@ class Planner:
         protocols = defaultdict(list)
         for row, sample in enumerate(self.samples):
             if needs_quant(sample) and _has_long_reads(sample):
-                protocols[self.study.cell("long_protocol", row).lower() or "default"].append(row)
+                protocols[self.study.protocol(row)].append(row)
         given: list[Word] = self._flag("-i", self.request.index) or ["-i", Path("index")]
         fitting = [f"--{name}={getattr(self.request, name)}" for name in ("prior", "replicates")]
         fitting.append(f"--seed={self.request.seed}")

@@ -2,12 +2,15 @@
 
 import os
 import re
+import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from isoweave.cohort.jobs import digest
 from isoweave.cohort.merge import RESERVED_NAMES
 from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import open_input
@@ -63,8 +66,12 @@ class Study:
     """The covariates of the design."""
     warnings: list[str] = field(default_factory=list)
 
-    def cell(self, column: str, row: int) -> str:
-        return _cell(self.sheet, column, row)
+    def protocol(self, row: int) -> str:
+        """A sample's `long_protocol`, as a folder's name."""
+        stated = unicodedata.normalize("NFC", _cell(self.sheet, "long_protocol", row)).casefold()
+        if re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,49}", stated or "default"):
+            return stated or "default"
+        return f"{re.sub(r'[^a-z0-9]+', '_', stated)[:40]}-{digest(stated)[:6]}"
 
     def count_columns(self, row: int) -> list[str]:
         """Its column in each of a sample's `long_counts` tables, or none if they need no name."""
@@ -80,15 +87,10 @@ def check_study(request: Request) -> Study:
     _check_usage(request)
     _first_cells.cache_clear()
     problems = list(_reference_problems(request))
-    try:
-        sheet = _read_sheet(request.sheet)
-    except InputError as error:
-        problems.insert(0, str(error))
-        # Its names alone may still be readable, and show further problems.
-        try:
-            sheet = read_sample_sheet(request.sheet, ())
-        except InputError:
-            raise _listing(problems) from None
+    sheet, found = _read_sheet(request.sheet)
+    problems = found + problems
+    if sheet is None:
+        raise _listing(problems)
     if found := list(_sheet_problems(sheet, request)):
         problems.append(f"{request.sheet}: {examples(found, _MOST_PROBLEMS, '; ')}")
     tested: list[str] = []
@@ -129,24 +131,28 @@ def _check_usage(request: Request) -> None:
         )
 
 
-def _read_sheet(path: Path) -> SampleSheet:
+def _read_sheet(path: Path) -> tuple[SampleSheet | None, list[str]]:
+    """A sheet with faulty files is still returned, so that it can be checked further."""
     try:
-        sheet = read_sample_sheet(path)
-    except InputError as error:
-        # Samples may share a table of counts; `_count_problems` sees that each has its own column.
-        try:
-            sheet = read_sample_sheet(path, [c for c in FILE_COLUMNS if c != "long_counts"])
-        except InputError:
-            raise error from None
-        if not all(p.exists() for each in sheet.samples for p in each.files["long_counts"]):
-            raise
+        sheet = read_sample_sheet(path, ())
+    except InputError:
+        return None, list(_failure(read_sample_sheet, path))
+    used = list(FILE_COLUMNS)
+    tables = [table for each in sheet.samples for table in each.files["long_counts"]]
+    if len(set(tables)) < len(tables) and all(map(Path.exists, tables)):
+        # Samples may share a table; `_count_problems` sees that each has its own column.
+        used.remove("long_counts")
+        kinds = {tuple(filter(each.files.get, FILE_COLUMNS)) for each in sheet.samples}
+        if kinds == {("long_counts",)}:
+            used = []
+    problems = list(_failure(partial(read_sample_sheet, used=used), path))
     samples = [
         replace(each, files={k: [p.absolute() for p in paths] for k, paths in each.files.items()})
         for each in sheet.samples
     ]
     for sample in samples:
         sample.files["quant"][:] = [folder.resolve() for folder in sample.files["quant"]]
-    return replace(sheet, samples=samples)
+    return replace(sheet, samples=samples), problems
 
 
 def _failure(read: Callable[[Path], object], path: Path) -> Iterator[str]:
@@ -174,26 +180,24 @@ def _file_problem(path: Path) -> str | None:
 
 
 def _sheet_problems(sheet: SampleSheet, request: Request) -> Iterator[str]:
-    if not sheet.samples:
-        yield "it lists no sample"
     ignores_case = _ignores_case(request.output)
     folded: dict[str, str] = {}
-    for row, sample in enumerate(sheet.samples):
-        name, protocol = sample.name, _cell(sheet, "long_protocol", row)
+    for sample in sheet.samples:
+        name = sample.name
         if name in (*RESERVED_NAMES, "event_id"):
             yield f"a sample cannot be named {name}, which heads a column of the results"
-        if len(os.fsencode(name)) > _LONGEST_NAME:
+        if not name.isascii() and sys.getfilesystemencoding() != "utf-8":
+            yield f"the name {name!a} cannot be a folder's in this locale; set PYTHONUTF8=1"
+        if len(name.encode()) > _LONGEST_NAME:
             yield f"the name {name[:30]}... is over {_LONGEST_NAME} bytes long"
         if ignores_case and folded.setdefault(name.casefold(), name) != name:
             yield f"{folded[name.casefold()]} and {name} would be one folder on this disk"
-        if not re.fullmatch(r"(\w[\w .+-]{0,49})?", protocol):
-            yield f"the long_protocol of {name} must be up to 50 letters, digits, spaces and .+-_"
         for column in (*READ_COLUMNS, "bam"):
             for path in sample.files[column]:
                 if problem := _file_problem(path):
                     yield f"{column} {path} {problem}"
     for column, name in sheet.varying.items():
-        if column.casefold() in ("long_protocol", "long_counts_column"):
+        if _plain(column) in ("long_protocol", "long_counts_column"):
             yield f"the rows of {name} differ in {column}; a sample can have only one"
     yield from _count_problems(sheet)
     yield from _quant_problems(sheet, request)
@@ -232,8 +236,12 @@ def _quant_problems(sheet: SampleSheet, request: Request) -> Iterator[str]:
             yield f"{path} has {size:,} transcripts, and {owner} {usual:,}; quantify it again"
 
 
+def _plain(heading: str) -> str:
+    return re.sub(r"[\s.-]", "_", heading.casefold())
+
+
 def _cell(sheet: SampleSheet, column: str, row: int) -> str:
-    return next((v[row] for name, v in sheet.covariates.items() if name.casefold() == column), "")
+    return next((v[row] for name, v in sheet.covariates.items() if _plain(name) == column), "")
 
 
 def _count_columns(sheet: SampleSheet, row: int) -> list[str]:
@@ -273,7 +281,7 @@ def _design_covariates(sheet: SampleSheet, request: Request) -> list[str]:
     names = [sample.name for sample in sheet.samples]
     question = request.design, request.contrast, request.coefficient
     used = build_design(names, sheet.covariates, *question).summary["covariates"]
-    return [name for name in sheet.covariates if name.casefold() in map(str.casefold, used)]
+    return sorted(name for name in sheet.covariates if name.casefold() in map(str.casefold, used))
 
 
 def _obstacle_to_refining(request: Request, samples: list[Sample]) -> str | None:
