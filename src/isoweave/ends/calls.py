@@ -27,7 +27,7 @@ _MOST_HELP = 3.0
 _USUAL_SEQUENCE_SHARES, _USUAL_ANNOTATED_SHARE = (0.55, 0.25), 0.15
 _ANNOTATED_SPREAD, _BASES_AN_ANNOTATED_END = 8, 800
 _TAIL_ODDS = 100
-_STRAY_SHARE = 0.005
+_STRAY_SHARE, _UNSPLICED_SWINGS = 0.005, 0.03
 
 
 def counts_ends(search: Search, noise: Noise, precursors: Precursors) -> tuple[Ends, Ints]:
@@ -38,7 +38,9 @@ def counts_ends(search: Search, noise: Noise, precursors: Precursors) -> tuple[E
     odds = np.log(noise.prior / (1 - noise.prior))
     threshold = score_threshold(settings.false_site_rate)
     (signals, first_bins), starts = search.flanked_signals(), search.counted_starts()
-    noise = noise._replace(slope=noise.slope if is_3_prime else -noise.slope)
+    # Unspliced RNA disqualifies the controls that would show how uneven it makes coverage.
+    regional = max(noise.regional, _UNSPLICED_SWINGS * precursors.share)
+    noise = noise._replace(slope=noise.slope if is_3_prime else -noise.slope, regional=regional)
     scores = find_steps(signals, noise, threshold, first_bins)
     cuts = np.flatnonzero(scores >= threshold - informed * _MOST_HELP)
     rows = np.searchsorted(signals.offsets, cuts, side="right") - 1

@@ -96,10 +96,15 @@ class PartReads:
         return blocks
 
     def depth(self, libraries: Sequence[Library], strand: int) -> Depth:
-        total = NO_DEPTH
-        for library in libraries:
-            total = add_depths(total, depth_of(self.blocks(library), library.may_come_from(strand)))
-        return total
+        if not libraries:
+            return NO_DEPTH
+        if len(libraries) == 1:
+            return depth_of(self.blocks(libraries[0]), libraries[0].may_come_from(strand))
+        # By halves, since adding each to a growing total takes time quadratic in samples.
+        half = len(libraries) // 2
+        return add_depths(
+            self.depth(libraries[:half], strand), self.depth(libraries[half:], strand)
+        )
 
     def depths(self) -> dict[int, Depth]:
         """Of all libraries together, by strand. Both are one object if no read has a strand."""

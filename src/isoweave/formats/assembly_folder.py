@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from isoweave.formats.gtf_output import write_gtf
-from isoweave.formats.inputs import PathLike
+from isoweave.formats.inputs import PathLike, reading
 from isoweave.formats.outputs import read_summary, table_as_written, write_table
 from isoweave.runtime.errors import InputError
 
@@ -68,7 +68,7 @@ def read_sites(folder: PathLike) -> pl.DataFrame:
     expected = read_assembly_summary(folder)["sites"]
     path = Path(folder) / "sites.tsv"
     try:
-        sites = pl.read_csv(path.read_bytes(), separator="\t", infer_schema=False)
+        sites = pl.read_csv(_content(path), separator="\t", infer_schema=False)
         sites = sites.with_columns(col(_WHOLE).cast(pl.Int64), col(_FRACTIONS).cast(pl.Float64))
     except pl.exceptions.PolarsError:
         raise _damaged(path) from None
@@ -83,7 +83,7 @@ def read_graph(folder: PathLike) -> pl.DataFrame:
     path = Path(folder) / "graph.gtf"
     try:
         rows = pl.read_csv(
-            path.read_bytes(),
+            _content(path),
             separator="\t",
             has_header=False,
             quote_char=None,
@@ -110,6 +110,11 @@ def read_graph(folder: PathLike) -> pl.DataFrame:
     if len(graph.drop_nulls(["locus_id", "type", "coverage"])) != sum(summary["graph"].values()):
         raise _damaged(path)
     return graph
+
+
+def _content(path: Path) -> bytes:
+    with reading(path):
+        return path.read_bytes()
 
 
 def _damaged(path: Path) -> InputError:

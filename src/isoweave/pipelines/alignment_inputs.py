@@ -26,7 +26,10 @@ from isoweave.model.names import examples
 from isoweave.model.strandedness import StrandChoice
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress
+from isoweave.runtime.threads import ordered_map
 
+_THREADS_A_FILE = 4
+"""About as many as its one decoding thread can keep busy."""
 _SUFFIXES = {".gz", ".bz2", ".xz", ".bam", ".cram", ".sam"}
 _RESERVED_NAMES = {"start", "end", "length"}
 """`beyond_<sample>` would be another column of the site table."""
@@ -105,18 +108,21 @@ def read_inputs(
     tables = {kind: (path, read_bed(path)) for kind, path in beds.items() if path}
 
     advance = progress("Reading alignments", size_on_disk(*short, *long))
-    libraries = [
-        read_library(
-            path,
+    paths = [*short, *long]
+    at_once = max(min(threads // _THREADS_A_FILE, len(paths)), 1)
+
+    def read(number: int) -> Library:
+        return read_library(
+            paths[number],
             scratch / f"{number}.words",
             reference=genome,
             min_mapq=min_mapq,
             is_long=number >= len(short),
-            threads=threads,
+            threads=threads // at_once,
             advance=advance,
         )
-        for number, path in enumerate([*short, *long])
-    ]
+
+    libraries = list(ordered_map(read, range(len(paths)), at_once))
     lengths = shared_contigs(libraries)
     covered = {
         name: size for name, size in lengths.items() if any(name in x.extents for x in libraries)

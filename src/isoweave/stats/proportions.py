@@ -50,7 +50,6 @@ class Tests:
     """An entry a feature; NaN where it has none."""
 
     delta_logit: Floats
-    standard_error: Floats
     t: Floats
     df: Floats
     pvalue: Floats
@@ -116,9 +115,7 @@ def compare_proportions(
     t = scores.effect / error
     pvalue = two_sided_p(t, df)
     summary = {"tested": len(tested), "biological_sd": scatter**0.5, "variance_priors": priors}
-    return Tests(
-        scores.delta_logit, error, t, df, pvalue, adjust(pvalue), reasons.tolist(), summary
-    )
+    return Tests(scores.delta_logit, t, df, pvalue, adjust(pvalue), reasons.tolist(), summary)
 
 
 def plain_effect(
