@@ -31,13 +31,10 @@ def write_sample(path, annotation, tpm, seed):
         write_summary(folder, "quant", FORMAT_VERSION, content)
 
 
-def main():
-    options = parser(__doc__)
-    options.add_argument("--samples", type=int, default=100)
-    options.add_argument("--prepare", action="store_true", help="only write the samples")
-    arguments = options.parse_args()
-    data, folder = arguments.data / "whole_transcriptome", arguments.cache / "compare" / "speed"
-    gtf, numbers = data / "human_GRCh37_ens75.gtf.gz", range(arguments.samples)
+def write_sheet(data, cache, count):
+    """A sheet of so many samples, and their annotation."""
+    data, folder = data / "whole_transcriptome", cache / "compare" / "speed"
+    gtf, numbers = data / "human_GRCh37_ens75.gtf.gz", range(count)
     if missing := [number for number in numbers if not (folder / f"s{number}").exists()]:
         annotation = read_annotation(gtf)[0]
         path = data / "tra2_ens75_6samples.tpm.tsv.gz"
@@ -48,11 +45,21 @@ def main():
             write_sample(folder / f"s{number}", annotation, tpm, number)
     rows = [(f"s{n}", f"s{n}", "ab"[n % 2], n // 2 % 4, n // 2) for n in numbers]
     sheet = pl.DataFrame(rows, ["sample", "quant", "group", "batch", "pair"], orient="row")
-    sheet.write_csv(folder / "sheet.csv")
+    sheet.write_csv(path := folder / f"sheet-{count}.csv")
+    return path, gtf
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--samples", type=int, default=100)
+    options.add_argument("--prepare", action="store_true", help="only write the samples")
+    arguments = options.parse_args()
+    sheet, gtf = write_sheet(arguments.data, arguments.cache, arguments.samples)
     for design in () if arguments.prepare else ("~ batch + group", "~ pair + group"):
-        command = ["compare", folder / "sheet.csv", "--design", design, "--contrast", "group,b,a"]
-        cost = run(*ISOWEAVE, *command, "--annotation", gtf, "--threads", 2, "-o", folder / "out")
-        verdict(f"{len(rows)} samples, {design}, under a minute", cost, cost.seconds < 60)
+        command = ["compare", sheet, "--design", design, "--contrast", "group,b,a"]
+        output = sheet.with_name("out")
+        cost = run(*ISOWEAVE, *command, "--annotation", gtf, "--threads", 2, "-o", output)
+        verdict(f"{arguments.samples} samples, {design}, under a minute", cost, cost.seconds < 60)
 
 
 if __name__ == "__main__":

@@ -81,12 +81,15 @@ def main():
             best(*ours, bam),
             best("stringtie", "-p", 2, "-o", Path(name) / "peer.gtf", bam),
         )
-    print(f"isoweave: {cost}\nStringTie: {peer}")
+        alone = best(*ours, bam, "--threads", 1)
+    print(f"isoweave on 1 thread: {alone}\nisoweave: {cost}\nStringTie: {peer}")
     verdict(
         "at least 2x StringTie",
         f"{peer.seconds / cost.seconds:.2f}x",
         peer.seconds >= 2 * cost.seconds,
     )
+    gain = alone.seconds / cost.seconds
+    verdict("2 threads at least 1.7x as fast as 1", f"{gain:.2f}x", gain >= 1.7)
     verdict("at most 2 GB", f"{cost.peak_gb:.2f} GB", cost.peak_gb <= 2)
 
 

@@ -55,9 +55,8 @@ def accuracy(data, motif_path, work, seed):
     print("TRA2:", {name: value for name, value in summary.items() if name.endswith(shown)})
 
 
-def speed(motif_path, work, count):
+def write_reference(work, count, random):
     """Transcripts in pairs over random sequence, with UTRs of about human lengths."""
-    random = np.random.default_rng(1)
     five, three = (random.lognormal(mean, 0.9, count).astype(int) + 20 for mean in (5, 6.7))
     ends = np.cumsum(five + 300 + three)
     write_fasta(work / "genome.fa", [("c", random.integers(0, 4, ends[-1], dtype=np.uint8))])
@@ -67,7 +66,12 @@ def speed(motif_path, work, count):
             for kind, span in [("exon", (coding[0] - five[row], end)), ("CDS", coding)]:
                 names = f'gene_id "g{row // 2}"; transcript_id "t{row}";'
                 print("c", ".", kind, *span, ".", "+", ".", names, sep="\t", file=file)
-    ids, utrs = utrs_of({"genome": work / "genome.fa", "annotation": work / "genes.gtf"})
+    return {"genome": work / "genome.fa", "annotation": work / "genes.gtf"}
+
+
+def speed(motif_path, work, count):
+    random = np.random.default_rng(1)
+    ids, utrs = utrs_of(write_reference(work, count, random))
     motifs, start = read_motifs(motif_path), time.perf_counter()
     scans = [affinities(utrs, region, motifs, 2) for region in (0, 1)]
     seconds = time.perf_counter() - start
