@@ -83,6 +83,13 @@ def test_a_folder_that_does_not_fit_is_refused_by_name(world, tmp_path, damage, 
     assert not (tmp_path / "out").exists()
 
 
+def test_a_folder_of_an_earlier_release_and_another_index_is_named_though_first(world, tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "1" / "quant"
+    assert isoweave.merge(stored, tmp_path / "alone").gene_tpm["quant"].sum() == pytest.approx(1e6)
+    with pytest.raises(isoweave.InputError, match=f"^{re.escape(str(stored))}: its transcripts"):
+        isoweave.merge([stored, world.quant(0), world.quant(1)], tmp_path / "out")
+
+
 def test_the_genes_that_long_reads_shift_are_marked(tmp_path):
     """Short reads split two identical genes evenly, and the long reads are all of one."""
     random = np.random.default_rng(1)

@@ -141,11 +141,13 @@ def _open(paths: Sequence[PathLike]) -> tuple[QuantFolders, dict[str, list[str]]
         source = cast(QuantFolders, open_abundances(paths))
     if taken := set(RESERVED_NAMES) & set(source.samples):
         raise InputError(f"a sample cannot be named {min(taken)}; rename it")
-    # The odd one out is named, even if it comes first.
-    sizes = [sample.summary["transcripts"] for sample in source.folders]
-    usual = source.folders[sizes.index(Counter(sizes).most_common(1)[0][0])]
-    for sample, size in zip(source.folders, sizes, strict=True):
-        if size != usual.summary["transcripts"]:
+    # Matrices follow the first sample, so if that is the odd one out it must be named now.
+    indexes = [each.summary["inputs"].get("index_checksum") for each in source.folders]
+    usual = source.folders[indexes.index(Counter(indexes).most_common(1)[0][0])]
+    if usual is not source.folders[0] and usual.columns(["Name"])["Name"].to_list() != source.ids:
+        raise _other_index(source.folders[0], usual)
+    for sample in source.folders:
+        if sample.summary["transcripts"] != len(source.ids):
             raise _other_index(sample, usual)
     return source, covariates
 
