@@ -113,6 +113,31 @@ def test_a_signal_while_waiting_on_a_pipe(study, command, waits_for, how, earlie
         study.run(command, earlier)
 
 
+STOPPED = """
+import os, pathlib, signal, sys, time
+from isoweave.cli.interrupts import prompt_stops
+from isoweave.formats.staging import staging
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with prompt_stops(), staging(pathlib.Path("out")) as path:
+        path.touch()
+        try:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(100)
+        except KeyboardInterrupt:
+            {}
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.parametrize("reaction", ["raise SystemError", "time.sleep(100)"])
+def test_ctrl_c_ends_code_that_disguises_or_ignores_it(reaction, tmp_path):
+    command = [sys.executable, "-c", STOPPED.format(reaction)]
+    assert subprocess.run(command, cwd=tmp_path / "place", timeout=50).returncode == 130
+    assert os.listdir(tmp_path / "place") == []
+
+
 def test_a_result_that_a_killed_run_had_set_aside_is_put_back(tmp_path):
     for state in "earlier", "partial":
         with output_folder(folder := tmp_path / f".out[1].{state}-0123abcd", "psi") as made:

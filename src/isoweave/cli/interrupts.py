@@ -26,18 +26,24 @@ def prompt_stops() -> Iterator[None]:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     outlet, inlet = os.pipe()
     os.set_blocking(inlet, False)
-    usual = signal.set_wakeup_fd(inlet)
-    threading.Thread(target=_listen, args=(outlet,), daemon=True).start()
+    usual, heard = signal.set_wakeup_fd(inlet), threading.Event()
+    threading.Thread(target=_listen, args=(outlet, heard), daemon=True).start()
     try:
         yield
+    except Exception:
+        # Compiled code that is interrupted may report it as an error of its own.
+        if heard.wait(0.02):
+            raise KeyboardInterrupt from None
+        raise
     finally:
         signal.set_wakeup_fd(usual)
         os.close(inlet)
 
 
-def _listen(outlet: int) -> None:
+def _listen(outlet: int, heard: threading.Event) -> None:
     while numbers := os.read(outlet, 64):
         if _STOPS.intersection(numbers):
+            heard.set()
             time.sleep(_GRACE_SECONDS)
             if abandon_outputs():
                 if os.isatty(2):
