@@ -118,12 +118,14 @@ def test_a_killed_run_resumes_and_then_only_changes_are_redone(world, cli, tmp_p
 
     # b goes, and c is now made from reads, which must not be written through its link.
     before = (given / "summary.json").read_bytes()
-    world.sheet(sheet, [rows[0], world.row(2, "c", *PAIRS)])
+    world.sheet(sheet, [world.row(2, "c", *PAIRS), rows[0]])
     cli(*words)
     second = times(output)
     assert {name for name in first if first[name] == second.get(name)} == {"index", "quant/a"}
     assert "quant/b" not in second and (given / "summary.json").read_bytes() == before
-    assert pl.read_csv(output / "gene_tpm.tsv", separator="\t").columns == ["gene_id", "a", "c"]
+    assert pl.read_csv(output / "gene_tpm.tsv", separator="\t").columns == ["gene_id", "c", "a"]
+    isoweave.run(sheet, output, **reference)
+    assert times(output) == second
 
 
 def test_an_index_that_cannot_be_built_ends_the_run_with_its_cause(world, tmp_path):

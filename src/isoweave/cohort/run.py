@@ -153,7 +153,7 @@ def _check_not_replaced(inputs: list[Path], jobs: list[Job], root: Path) -> None
 def _work(
     planner: Planner, engine: Engine, folder: RunFolder, progress: Progress
 ) -> tuple[list[Job], dict[str, str]]:
-    """The jobs that are done, and the causes of failure by name.
+    """The jobs that are done, in the plan's order, and the causes of failure by name.
 
     A job that reads all samples cannot start once one of them has failed. So the study is then
     planned again without that sample, until nothing is left that can be done.
@@ -163,7 +163,7 @@ def _work(
         done: list[Job] = []
         pending: list[Job] = []
         blocked: dict[Job, str] = {}
-        for job in planner.plan(failed):
+        for job in (jobs := planner.plan(failed)):
             if job.name in failed:
                 blocked[job] = job.name
             elif culprit := next((blocked[need] for need in job.needs if need in blocked), None):
@@ -178,7 +178,7 @@ def _work(
         elif pending:
             causes = engine.execute(pending, folder, progress("Running jobs", len(pending)))
             if not causes:
-                return [*done, *pending], stranded | failed
+                return [job for job in jobs if job not in blocked], stranded | failed
             for job, cause in causes.items():
                 failed[_at_fault(job, cause, planner.study, failed)] = cause
         else:
@@ -204,7 +204,7 @@ def _describe(
     request, sheet = study.request, study.sheet
     of_samples = {k.partition("/")[2]: v for k, v in failed.items() if k.startswith(_OF_A_SAMPLE)}
     of_samples = {s.name: of_samples[s.name] for s in sheet.samples if s.name in of_samples}
-    of_steps = {name: cause for name, cause in failed.items() if not name.startswith(_OF_A_SAMPLE)}
+    of_steps = {k: v for k, v in sorted(failed.items()) if not k.startswith(_OF_A_SAMPLE)}
     covariates = {name: cells for name, cells in sheet.covariates.items() if name != "sample"}
     rows = [
         row

@@ -305,7 +305,7 @@ def _annotation_of(index: Path | None) -> Path | None:
 def _warnings(samples: list[Sample]) -> Iterator[str]:
     bare = [each.name for each in samples if not (needs_quant(each) or each.files["quant"])]
     if 0 < len(bare) < len(samples):
-        yield f"the tables of abundances leave out {examples(bare)}, which have only a BAM"
+        yield f"the tables of abundances leave out samples with only a BAM: {examples(bare)}"
     both = [
         each.name
         for each in samples
