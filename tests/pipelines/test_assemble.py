@@ -94,6 +94,12 @@ def test_results_do_not_depend_on_threads_or_contig_order(tmp_path):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
 
 
+def test_files_read_side_by_side_give_the_same_sites(bam, tmp_path):
+    others = [write(tmp_path / f"{n}.bam", two_genes(400 * n, 500, seed=n)) for n in (2, 3)]
+    one, many = (isoweave.assemble([bam, *others], threads=threads) for threads in (1, 12))
+    assert one.sites.equals(many.sites) and one.summary["samples"] == many.summary["samples"]
+
+
 def test_positions_past_512_megabases(tmp_path):
     shift = 2_000_000_000
     reads = [replace(read, start=read.start + shift) for read in READS]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,11 +60,13 @@ def settle_libraries(
     forced: bool,
     parts: Sequence[Part],
     references: References,
+    threads: int,
 ) -> tuple[list[Library], list[StrandEvidence], list[str]]:
     """The libraries with their strandedness, the evidence for it, and warnings."""
     settled, evidence, warnings = [], [], []
     for library, choice in zip(libraries, stated, strict=True):
-        seen = sum((strand_evidence(library, part, references) for part in parts), StrandEvidence())
+        by_part = partial(strand_evidence, library, references=references)
+        seen = sum(ordered_map(by_part, parts, threads), StrandEvidence())
         strandedness, lines = settle_library(library, seen, choice, forced)
         settled.append(replace(library, strandedness=strandedness))
         evidence.append(seen)

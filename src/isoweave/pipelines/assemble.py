@@ -101,7 +101,7 @@ def assemble(
             )
             parts, references = inputs.parts, inputs.references
             libraries, evidence, warnings = settle_libraries(
-                inputs.libraries, stated, force_strandedness, parts, references
+                inputs.libraries, stated, force_strandedness, parts, references, threads
             )
             found = assemble_parts(
                 libraries, names, parts, references, inputs.annotation, settings, threads, progress

@@ -66,7 +66,12 @@ def count_sites(
         if len(junctions):
             references = replace(references, introns=_features(assembly, junctions, "", lengths))
         libraries, _, warnings = settle_libraries(
-            inputs.libraries, stated, force_strandedness, inputs.parts, references
+            inputs.libraries,
+            stated,
+            force_strandedness,
+            inputs.parts,
+            references,
+            thread_count(threads),
         )
         last = _features(assembly, sites.unique("exon_id"), "exon_", lengths)
         lone_ends = [
