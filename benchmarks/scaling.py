@@ -82,13 +82,13 @@ def psi(data, cache, folder):
 def compare(data, cache, folder):
     test = {"design": "~ group", "contrast": "group,b,a"}
     yield "196,354 transcripts x 4", {"sheet": write_sheet(data, cache, 4)[0], **test}
-    for count in 6, 60:
+    for count in 4, 40:
         sheet, gtf = write_sheet(data, cache, count)
         yield f"196,354 x {count}, with events", {"sheet": sheet, "annotation": gtf, **test}
 
 
 def explain(data, cache, folder):
-    for count in 200, 2000, 20_000:
+    for count in 150, 1500, 15_000:
         (work := folder / str(count)).mkdir(exist_ok=True)
         random, ids = np.random.default_rng(1), [f"t{row}" for row in range(count)]
         inputs = write_reference(work, count, random)
@@ -97,7 +97,7 @@ def explain(data, cache, folder):
 
 
 def simulate(data, cache, folder):
-    for count in 100_000, 1_000_000, 10_000_000:
+    for count in 50_000, 500_000, 5_000_000:
         yield f"{count:,} pairs", {"transcripts": accuracy_reference(data)[0], "fragments": count}
 
 

@@ -11,7 +11,8 @@ from isoweave.model.arrays import Flags, Floats, Ints
 _BACKGROUND_SHARE, _BACKGROUND_MARGIN, _INTRONLESS_RUN_ON = 0.015, 1.5, 0.5
 _LONGEST_USUAL_INTERNAL_EXON = 300
 _LOCAL, _LEAST_SWING, _TAPERED = 200, 0.05, 0.25
-_RESUMED_SHARE, _END_BEFORE_NEIGHBOUR = 0.4, 0.6
+_RESUMED_READS, _LONGEST_GAP, _RESUMED_SHARE = 12, 1000, 0.2
+_END_BEFORE_NEIGHBOUR = 0.6
 """Coverage that soon resumes may be the next gene's, or this one's after a chance gap."""
 
 
@@ -44,7 +45,7 @@ def closing_chance(
     """
     regions = search.regions.take(ends.regions)
     is_short = ends.positions - regions.starts < _LONGEST_USUAL_INTERNAL_EXON
-    terminal = logistic(0.8 * regions.depths + np.where(is_short, -5.0, 1.0))
+    terminal = logistic(0.8 * regions.depths + np.where(is_short, -5.0, 0.7))
 
     segments = search.segments(ends)[0]
     # The stretch was chosen for ending in a fragment, so that one says nothing of the rate.
@@ -60,9 +61,10 @@ def closing_chance(
     shape = 1 / (2 * noise.regional + _LEAST_SWING + 2 / np.maximum(total, 1))
     ahead = search.capture(ends.positions, SAME_END).sum(axis=1)
     reached = 1 - (1 + ahead / (shape / rate + widths)) ** -(shape + np.maximum(counts - 1, 0))
-    past = whole(search.direction, ends.positions, ends.positions + 2 * _LOCAL)
+    reach = np.clip(_RESUMED_READS / rate, 2 * _LOCAL, _LONGEST_GAP).astype(np.int64)
+    past = whole(search.direction, ends.positions, ends.positions + reach)
     later = search.reads.pooled_fragment_ends(search.strand, past)
-    resumes = (later >= 3) & (later / past.widths >= _RESUMED_SHARE * counts / widths)
+    resumes = (later >= 2) & (later / reach >= _RESUMED_SHARE * np.minimum(counts / widths, rate))
     reached *= np.where(resumes, _END_BEFORE_NEIGHBOUR, 1)
     counts, widths = last(SAME_END)
     stray = np.clip(unspliced, 1e-12, rate)
