@@ -14,18 +14,26 @@ ADDED = "added"
 _SAME_END = 50
 _SHORTEST_LAST_EXON = 50
 _LEAST_CONFIDENCE, _LEAST_USAGE = 0.9, 0.1
+_MUCH_UNSPLICED, _LEAST_AMID_UNSPLICED = 0.2, 0.99
 _FEWEST_FRAGMENTS, _FEWEST_LONG_READS = 30, 5
 _NEARLY_FARTHEST = _WIDEST_INTERVAL = 200
 _CONTIG_SHIFT = 33
 
 
 def refinements(
-    sites: pl.DataFrame, graph: pl.DataFrame, annotation: Annotation, exons: Features
+    sites: pl.DataFrame,
+    graph: pl.DataFrame,
+    annotation: Annotation,
+    exons: Features,
+    unspliced: float,
 ) -> pl.DataFrame:
     """A row for each unannotated site and each transcript whose last exon it would change.
 
     `decision` is `added`, or the reason why not. `row` is the transcript's in the annotation.
+    `unspliced` is the samples' share of unspliced RNA.
     """
+    least = _LEAST_CONFIDENCE if unspliced < _MUCH_UNSPLICED else _LEAST_AMID_UNSPLICED
+    sites = sites.with_columns(is_confident=col("confidence") >= least)
     tables = [
         _on_strand(sites.filter(strand=sign), graph, annotation, exons, strand)
         for sign, strand in (("+", 1), ("-", -1))
@@ -177,8 +185,4 @@ def _is_good(sites: pl.DataFrame) -> Flags:
     fragments, reads = (pl.sum_horizontal(0, f"^{kind}_.*$") for kind in ("fragments", "reads"))
     counted = (fragments >= _FEWEST_FRAGMENTS) | (reads >= _FEWEST_LONG_READS)
     used = pl.max_horizontal("^usage_.*$").fill_null(0) >= _LEAST_USAGE
-    return (
-        sites.select(counted & used & (col("confidence") >= _LEAST_CONFIDENCE))
-        .to_series()
-        .to_numpy()
-    )
+    return sites.select(counted & used & col("is_confident")).to_series().to_numpy()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import polars as pl
 from polars import col
@@ -20,7 +21,9 @@ from isoweave.pipelines.alignment_inputs import Inputs
 def refine(folder: Path, source: PathLike, inputs: Inputs, found: Assembled) -> pl.DataFrame:
     """Write `refined.gtf` and `refinements.tsv`, and return the latter."""
     assert inputs.annotation
-    table = refinements(found.sites, found.features, inputs.annotation, inputs.references.exons)
+    unspliced = fmean([shares["unspliced_rna"] for shares in found.background] or [0])
+    exons = inputs.references.exons
+    table = refinements(found.sites, found.features, inputs.annotation, exons, unspliced)
     is_gtf = inputs.notes["annotation"]["format"].lower() == "gtf"
     added = table.filter(decision=ADDED)
     write_refined(folder / "refined.gtf", source, is_gtf, inputs.annotation, added)
