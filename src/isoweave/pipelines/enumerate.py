@@ -1,7 +1,9 @@
 """`isoweave enumerate`."""
 
+from array import array
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ from isoweave.formats.assembly_folder import read_assembly_summary, read_graph
 from isoweave.formats.gtf_output import write_gtf
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import SUMMARY, output_file
-from isoweave.model.arrays import offsets_of
 from isoweave.model.names import examples
 from isoweave.runtime.errors import UsageError
 from isoweave.runtime.progress import Progress, silent
@@ -52,29 +53,27 @@ def enumerate_isoforms(
     places = graph.group_by("locus_id", maintain_order=True).agg(
         col("chrom", "strand").first(), col("start").min(), col("end").max(), rows=pl.len()
     )
-    features = list(map(Feature._make, graph.select("type", "start", "end").iter_rows()))
-    offsets = offsets_of(places["rows"]).tolist()
-    loci = [
-        Locus(features[first:stop], strand)
-        for first, stop, strand in zip(offsets, offsets[1:], places["strand"], strict=False)
-    ]
-    counts = [locus.count() for locus in loci]
+    features = map(Feature._make, graph.select("type", "start", "end").iter_rows())
+    advance, rows, numbers = progress("Listing isoforms", len(places)), array("q"), array("q")
+    counts, total, first = [], 0, 0
+    for size, strand in places.select("rows", "strand").iter_rows():
+        locus = Locus(list(islice(features, size)), strand)
+        counts.append(count := locus.count())
+        total += count if count <= max_isoforms else 0
+        if count <= max_isoforms and total <= MOST_ISOFORMS:
+            for number, path in enumerate(locus.isoforms(), 1):
+                rows.extend([first + row for row in path])
+                numbers.extend([number] * len(path))
+        first += size
+        advance(1)
     listed = [0 < count <= max_isoforms for count in counts]
-    total = sum(count for count, wanted in zip(counts, listed, strict=True) if wanted)
     if total > MOST_ISOFORMS:
         raise UsageError(
             f"{assembly}: would give {_rounded(total)} isoforms, over the limit of "
             f"{MOST_ISOFORMS:,}; lower --max-isoforms"
         )
-
-    advance, rows, numbers = progress("Listing isoforms", len(loci)), [], []
-    for locus, first, wanted in zip(loci, offsets, listed, strict=False):
-        for number, path in enumerate(locus.isoforms() if wanted else (), 1):
-            rows += [first + row for row in path]
-            numbers += [number] * len(path)
-        advance(1)
     exons = graph[np.array(rows, np.int64)].with_columns(
-        transcript_id=pl.format("{}.{}", "locus_id", pl.Series(numbers, dtype=pl.Int64))
+        transcript_id=pl.format("{}.{}", "locus_id", pl.Series(np.array(numbers, np.int64)))
     )
     skipped = (
         places.drop("rows")
