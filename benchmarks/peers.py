@@ -1,4 +1,4 @@
-"""Running kallisto and salmon on paired reads, with their default settings."""
+"""Running kallisto and salmon on paired reads."""
 
 import polars as pl
 from harness import run_once
@@ -20,6 +20,6 @@ def kallisto_table(index, reads, output):
     return table.select(Name="target_id", TPM="tpm", NumReads="est_counts")
 
 
-def salmon_table(index, reads, output):
-    run_once(output, *salmon_command(index, reads, output))
+def salmon_table(index, reads, output, *flags):
+    run_once(output, *salmon_command(index, reads, output), *flags)
     return pl.read_csv(output / "quant.sf", separator="\t").select("Name", "TPM", "NumReads")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles.abundance import as_evidence, as_transcripts, posterior_of_two
 
+from isoweave.abundance.columns import widen
 from isoweave.abundance.inference import infer
 from isoweave.abundance.libraries import scale_libraries
 from isoweave.abundance.marginal import BIN_WIDTH, LOWEST
@@ -13,8 +14,9 @@ MATRIX = np.array([[600.0, 600], [300, 0], [0, 40]])
 
 @pytest.mark.parametrize("counts", [[600, 150, 20], [600, 300, 0], [300, 0, 18], [40, 12, 1]])
 def test_posterior_and_replicates_match_brute_integration(counts):
-    libraries, rough = scale_libraries([as_evidence(MATRIX, counts)])
-    inference = infer(libraries, rough, as_transcripts([0, 0]), threads=1)
+    evidence, columns = widen([as_evidence(MATRIX, counts)], as_transcripts([0, 0]))
+    libraries, rough = scale_libraries(evidence, columns.own)
+    inference = infer(libraries, rough, columns, threads=1)
     prior, per_bin = inference.prior, 40
     steps = (np.arange(22 * per_bin) + 0.5) / per_bin
     grid = (

@@ -14,7 +14,7 @@ from oracles.short_reads import (
     substitute,
 )
 
-from isoweave.mapping.placements import hit_fields
+from isoweave.mapping.placements import unpack_hit
 from isoweave.mapping.seeds import build_seed_index
 from isoweave.mapping.short_mapper import map_fragments
 from isoweave.mapping.short_search import DISCORDANT, NO_MATCH, REPETITIVE, TOO_SHORT, mark_genes
@@ -25,15 +25,15 @@ GENES = [0, 0, 0, 1, 2]
 
 
 def map_all(pairs, transcripts=TRANSCRIPTS, genes=GENES):
-    """For each fragment its hits as (transcript, cost, span, lone, antisense), or its fate."""
+    """For each fragment its hits as (transcript, cost, span, kind, antisense), or its fate."""
     first, second = (as_block(fastq([p[mate] for p in pairs if len(p) > mate])) for mate in (0, 1))
     index = build_seed_index(as_sequences(transcripts))
-    found = map_fragments(index, mark_genes(index, np.array(genes)), first.parse(), second.parse())
-    hits = iter(found.hits.tolist())
-    return [
-        [hit_fields.py_func(next(hits)) for _ in range(size)] if size > 0 else size
-        for size in found.sizes
-    ]
+    found = map_fragments(
+        index, mark_genes(index, np.array(genes)), None, first.parse(), second.parse()
+    )
+    hits = (unpack_hit.py_func(word) for word in found.hits.tolist())
+    hits = ((hit.transcript, hit.cost, hit.span, hit.kind, hit.antisense) for hit in hits)
+    return [[next(hits) for _ in range(size)] if size > 0 else size for size in found.sizes]
 
 
 def best(hits):
@@ -84,7 +84,7 @@ def test_overlapping_mates_and_adapters_cost_nothing(size):
 
 @pytest.mark.parametrize("adapter", [*ADAPTERS, ADAPTERS[0][:12], substitute(ADAPTERS[0], 3, 9)])
 def test_a_single_read_is_cut_at_its_adapter(adapter):
-    assert map_all([((A[-20:] + C[:25] + adapter)[:100],)])[0] == [(1, 0, 400, 1, 0)]
+    assert map_all([((A[-20:] + C[:25] + adapter)[:100],)])[0] == [(1, 0, 45, 1, 0)]
 
 
 @pytest.mark.parametrize("tail", [5, 20, 45])
@@ -96,7 +96,7 @@ def test_a_poly_a_tail_picks_the_isoform_that_ends_there(tail):
 @pytest.mark.parametrize("other", ["", "ACGT", "N" * 100, dna(100, 9), "T" * 100])
 def test_one_usable_mate_is_enough(other):
     hits = map_all([(FIRST, other), (other, FIRST)])
-    assert [best(found) for found in hits] == [{(3, 600, 0)}, {(3, 600, 1)}]
+    assert [best(found) for found in hits] == [{(3, 100, 0)}, {(3, 100, 1)}]
     assert all(hit[3] for found in hits for hit in found)
 
 

@@ -21,6 +21,7 @@ def map_pairs(folder, pairs, threads=1):
         "reads",
         read_batches([lane], threads, ignore),
         build_seed_index(as_sequences(ISOFORMS)),
+        None,
         as_transcripts([0, 0, 0], np.array([len(text) for text in ISOFORMS])),
         Protocol(fragment_sd=40),
         threads,

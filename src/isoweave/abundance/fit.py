@@ -1,14 +1,15 @@
 """From the evidence of any mix of libraries to one abundance for each transcript."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from isoweave.abundance.capture import Capture, SharedCapture, borrow_capture, learn_capture
+from isoweave.abundance.columns import widen
 from isoweave.abundance.inference import Inference, best_guess, infer, trusted_reads
-from isoweave.abundance.libraries import Library, scale_libraries
+from isoweave.abundance.libraries import Library, scale_libraries, share_reads
 from isoweave.abundance.mode import FLAT, LogNormal, climb, refit_log_normal
 from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
 from isoweave.abundance.uncertainty import draw_replicates, find_groups
@@ -40,10 +41,13 @@ class Fit:
     abundance: Floats
     replicates: Floats
     """By transcript and replicate."""
+    reads: list[Floats]
+    """By library: each transcript's share of its reads. The rest is unspliced RNA or DNA."""
     groups: Ints
     short_only: Floats | None
     """On request, the abundance from the short reads alone."""
     libraries: list[Library]
+    """Their columns include the background."""
     biases: list[dict[str, float]]
     """Each library's coefficients of capture; empty where none were learned."""
     bias_sources: list[str]
@@ -54,9 +58,10 @@ def short_read_moments(
     evidence: Sequence[Evidence], transcripts: Transcripts, threads: int, advance: Advance = ignore
 ) -> tuple[Floats, Floats]:
     """The mean and variance of each abundance, as the short reads alone have it."""
-    scaled, rough = scale_libraries([each for each in evidence if each.platform == "short"])
-    found = infer(scaled, rough, transcripts, threads, advance)
-    return found.spread(found.posterior.mean), found.spread(found.posterior.variance)
+    short, columns = widen([each for each in evidence if each.platform == "short"], transcripts)
+    found = infer(*scale_libraries(short, columns.own), columns, threads, advance)
+    mean, variance = found.spread(found.posterior.mean), found.spread(found.posterior.variance)
+    return mean[columns.own], variance[columns.own]
 
 
 def fit(
@@ -74,29 +79,38 @@ def fit(
             for library, common in zip(evidence, shared, strict=True)
         ]
     # Long reads' bias shows only against short reads, so those are fitted first.
-    leading = [library for library in evidence if library.platform == "short"] or list(evidence)
-    scaled, rough = scale_libraries(leading)
-    inference = first = infer(scaled, rough, transcripts, threads, progress("Fitting", 1))
+    short_reads = [library for library in evidence if library.platform == "short"]
+    leading, columns = widen(short_reads or evidence, transcripts)
+    own = columns.own
+    scaled, rough = scale_libraries(leading, own)
+    inference = first = infer(scaled, rough, columns, threads, progress("Fitting", 1))
+
+    def learn(
+        library: Evidence, mean: Floats, variance: Floats | None, common: SharedCapture | None
+    ) -> Capture:
+        found = learn_capture(library, transcripts, mean[own], variance, common)
+        padded = replace(found.library, exposure=columns.pad(found.library.exposure))
+        return replace(found, library=padded)
 
     def capture_all(mean: Floats, variance: Floats | None) -> list[Capture]:
         short = iter(scaled)
         return [
             Capture(next(short), common.coefficients if common else {}, "shared")
             if library.platform == leading[0].platform
-            else learn_capture(library, transcripts, mean, variance, common)
+            else learn(library, mean, variance, common)
             for library, common in zip(evidence, shared, strict=True)
         ]
 
     is_joint = len(leading) < len(evidence)
     mean = first.spread(first.posterior.mean)
-    captures = capture_all(mean, first.spread(first.posterior.variance))
+    captures = capture_all(mean, first.spread(first.posterior.variance)[own])
     short_only = None
     if is_joint:
         if options.with_short_only:
-            short_only = _estimate(first, options, None)
+            short_only = _estimate(first, options, None)[own]
         libraries = [capture.library for capture in captures]
         del first, inference
-        inference = infer(libraries, mean, transcripts, threads, progress("Adding long reads", 1))
+        inference = infer(libraries, mean, columns, threads, progress("Adding long reads", 1))
 
     def poisson_libraries(abundance: Floats) -> list[Library]:
         captures[:] = capture_all(abundance, None)
@@ -107,17 +121,19 @@ def fit(
     if options.replicates:
         advance = progress("Drawing replicates", 1)
         replicates = draw_replicates(inference, options.replicates, options.seed, threads, advance)
+    absence = inference.posterior.absence[~inference.is_background]
     return Fit(
-        abundance=abundance,
-        replicates=replicates,
-        groups=find_groups(inference, threads),
+        abundance=abundance[own],
+        replicates=replicates[own],
+        reads=[share_reads(capture.library.evidence, abundance)[own] for capture in captures],
+        groups=find_groups(inference, threads)[own],
         short_only=short_only,
         libraries=[capture.library for capture in captures],
         biases=[capture.coefficients for capture in captures],
         bias_sources=[capture.source for capture in captures],
         summary={
             "prior": options.prior,
-            "expected_share_absent": round(float(inference.posterior.absence.mean()), 4),
+            "expected_share_absent": round(float(absence.mean()), 4),
         },
     )
 
@@ -163,14 +179,14 @@ def _log_normal_mode(
     """MPAQT: the prior, and the long reads' Poisson bias, are refitted as the estimates move."""
     problem, libraries = inference.problem, inference.libraries
     blocks = np.arange(len(problem.block_offsets) - 1)
-    prior = refit_log_normal(abundance)
+    prior = refit_log_normal(abundance[~inference.is_background])
     for round_number in range(_LOG_NORMAL_ROUNDS):
         if recapture and round_number % 4 == 0:
             libraries = recapture(inference.spread(abundance))
             problem = lay_out(libraries, inference.parts)
         update_outside(problem, libraries, abundance)
         _climb(problem, prior, abundance, blocks, _LOG_NORMAL_CYCLES, threads)
-        earlier, prior = prior, refit_log_normal(abundance)
+        earlier, prior = prior, refit_log_normal(abundance[~inference.is_background])
         if round_number > 4 and np.allclose(earlier, prior, rtol=0, atol=2e-3):
             break
     _climb(problem, prior, abundance, blocks, _CYCLES, threads)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from isoweave.abundance.columns import Columns
 from isoweave.abundance.libraries import Library, share_reads
 from isoweave.abundance.partition import Partition, partition
 from isoweave.abundance.prior import Prior, default_prior, find_kinds, improve_prior
 from isoweave.abundance.problem import Problem, for_blocks, lay_out, update_outside
 from isoweave.abundance.propagation import PIVOT, Posterior, new_scratch, propagate, start_posterior
-from isoweave.model.arrays import Floats, Ints, take_rows
+from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from isoweave.model.intervals import sum_rows
-from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.progress import Advance, ignore
 
 _LEARNING_POSITIONS = 12_000
@@ -25,6 +25,7 @@ _EXCHANGES = 2
 # Long reads rule out most absent isoforms themselves, so fewer real ones need be given up.
 _PHANTOM_COST, _PHANTOM_COST_WITH_LONG_READS = 0.8, 0.3
 _MOST_DROPPED = 0.4
+_TRACE_KEPT = 1e-3
 _CRUMB = 0.3
 _SMALL_CHANGE = 0.2
 _SHORT_EXPOSURE = 0.4
@@ -37,13 +38,15 @@ class Inference:
     problem: Problem
     prior: Prior
     posterior: Posterior
+    is_background: Flags
+    """By position."""
 
-    def gather(self, by_transcript: Floats) -> Floats:
+    def gather(self, by_column: Floats) -> Floats:
         """By position, with twins added up."""
-        return sum_rows(by_transcript, self.parts.position_of)
+        return sum_rows(by_column, self.parts.position_of)
 
     def spread(self, by_position: Floats) -> Floats:
-        """By transcript, split evenly between twins."""
+        """By column, split evenly between twins."""
         position_of = self.parts.position_of
         return (by_position / np.bincount(position_of))[position_of]
 
@@ -51,16 +54,15 @@ class Inference:
 def infer(
     libraries: Sequence[Library],
     rough: Floats,
-    transcripts: Transcripts,
+    columns: Columns,
     threads: int,
     advance: Advance = ignore,
 ) -> Inference:
     reads = rough * sum(library.exposure for library in libraries)
-    parts = partition([library.evidence for library in libraries], transcripts.gene_numbers, reads)
+    parts = partition([library.evidence for library in libraries], columns.genes, reads)
     problem = lay_out(libraries, parts)
     state = start_posterior(sum_rows(rough, parts.position_of))
-    biotypes = [transcripts.biotypes[member] for member in parts.members.tolist()]
-    prior = default_prior(find_kinds(parts.families, biotypes, transcripts.lengths[parts.members]))
+    prior = default_prior(find_kinds(parts.families, parts.members, columns.transcripts))
 
     def sweep(blocks: Ints, sweeps: int, advance: Advance = ignore) -> None:
         def solve(task: Ints) -> None:
@@ -80,7 +82,7 @@ def infer(
     sweep(blocks, _SWEEPS, advance)
     for _ in range(_EXCHANGES):
         sweep(update_outside(problem, libraries, state.mean), _SWEEPS // 3)
-    return Inference(libraries, parts, problem, prior, state)
+    return Inference(libraries, parts, problem, prior, state, parts.members >= columns.own.stop)
 
 
 def best_guess(inference: Inference) -> Floats:
@@ -90,14 +92,21 @@ def best_guess(inference: Inference) -> Floats:
     reporting a transcript that is absent. Each family is then made to hold exactly its reads,
     unless it is so short that one read more or less would swing its abundance.
     """
-    state, families = inference.posterior, inference.parts.families
+    state, is_background = inference.posterior, inference.is_background
+    families = offsets_of(np.diff(2 * inference.parts.families + is_background) != 0)
     reads, exposure = trusted_reads(inference, state.mean)
     wanted = sum_rows(reads, families)
     has_long = any(library.evidence.platform == "long" for library in inference.libraries)
     cost = _PHANTOM_COST_WITH_LONG_READS if has_long else _PHANTOM_COST
-    is_dropped = state.log_mean**2 < cost * state.absence
+    is_dropped = (state.log_mean**2 < cost * state.absence) & ~is_background
+    orphans = sum_rows(reads * is_dropped, families)
+    if is_background.any():
+        # Unspliced RNA takes what it can of the dropped transcripts' reads.
+        left = trusted_reads(inference, state.mean * np.where(is_dropped, _TRACE_KEPT, 1))[0]
+        taken = np.clip(wanted - sum_rows(left, families), 0, orphans)
+        wanted, orphans = wanted - taken, orphans - taken
     # Where too many reads would lose their owners, all of those stay, in part.
-    allowed = (_MOST_DROPPED * wanted + _CRUMB) / (sum_rows(reads * is_dropped, families) + 1e-9)
+    allowed = (_MOST_DROPPED * wanted + _CRUMB) / (orphans + 1e-9)
     kept = np.where(is_dropped, np.maximum(1 - allowed, 0)[families], 1)
     guess = PIVOT * np.expm1(state.log_mean * kept)
     longest = np.maximum.reduceat(exposure, np.flatnonzero(np.diff(families, prepend=-1)))
@@ -115,10 +124,10 @@ def best_guess(inference: Inference) -> Floats:
 
 def trusted_reads(inference: Inference, abundance: Floats) -> tuple[Floats, Floats]:
     """Each position's reads and exposure, summed over libraries in proportion to their trust."""
-    problem, by_transcript = inference.problem, inference.spread(abundance)
+    problem, by_column = inference.problem, inference.spread(abundance)
     trust = 1 / (1 + problem.dispersion[:, None] * problem.exposure * abundance)
     reads = [
-        inference.gather(share_reads(library.evidence, by_transcript))
+        inference.gather(share_reads(library.evidence, by_column))
         for library in inference.libraries
     ]
     return (trust * reads).sum(axis=0), (trust * problem.exposure).sum(axis=0)

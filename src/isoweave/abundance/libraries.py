@@ -49,14 +49,16 @@ def _share_reads(
     return pull
 
 
-def scale_libraries(evidence: Sequence[Evidence]) -> tuple[list[Library], Floats]:
+def scale_libraries(
+    evidence: Sequence[Evidence], transcripts: slice
+) -> tuple[list[Library], Floats]:
     """Give each library its depth; also return a rough abundance, from a few rounds of EM."""
     totals = np.array([library.counts.sum() for library in evidence])
     lengths = np.array([library.effective_lengths for library in evidence])
     abundance = np.ones(lengths.shape[1])
     for _ in range(_ROUGH_ROUNDS):
         exposures = lengths * (totals / (lengths @ abundance))[:, None]
-        exposures /= np.median(exposures.sum(axis=0))
+        exposures /= np.median(exposures.sum(axis=0)[transcripts])
         reads = sum(share_reads(library, abundance) for library in evidence)
         abundance = reads / exposures.sum(axis=0)
     return [Library(*pair) for pair in zip(evidence, exposures, strict=True)], abundance

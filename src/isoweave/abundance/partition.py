@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from isoweave.model.arrays import Floats, Ints, offsets_of
+from isoweave.model.components import find_root
 from isoweave.model.evidence import Evidence
 from isoweave.runtime.intrinsics import shift_right, wrapping_add, wrapping_multiply
-from isoweave.runtime.jit import inline, kernel
+from isoweave.runtime.jit import kernel
 
 MAX_BLOCK = 255
 _CHEAP_BLOCK = 64
@@ -107,15 +108,6 @@ def _split_large(genes: Ints) -> Ints:
     rank[order] = np.arange(len(genes)) - np.repeat(offsets_of(sizes)[:-1], sizes)
     nodes: Ints = offsets_of(-(-sizes // MAX_BLOCK))[genes] + rank // MAX_BLOCK
     return nodes
-
-
-@inline
-def find_root(parents: Ints, node: int) -> int:
-    """Union-find, with path halving."""
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
 
 
 @kernel

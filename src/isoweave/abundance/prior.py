@@ -14,6 +14,7 @@ import numpy as np
 from isoweave.abundance.marginal import BINS
 from isoweave.abundance.quadratic import add_multiple, dot
 from isoweave.model.arrays import Floats, Ints
+from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.jit import helper, kernel
 from isoweave.runtime.threads import ordered_map
 
@@ -53,11 +54,17 @@ class Prior(NamedTuple):
     """What those two imply: by kind of transcript, bin and level, the chance of the bin."""
 
 
-def find_kinds(families: Ints, biotypes: list[str], lengths: Ints) -> Kinds:
-    of_family = np.digitize(np.bincount(families), _FAMILY_SIZES)[families]
+def find_kinds(families: Ints, members: Ints, transcripts: Transcripts) -> Kinds:
+    """`members` is the column at each position. All background is of one kind."""
+    is_transcript = members < len(transcripts.ids)
+    rows = members[is_transcript]
+    biotypes = [transcripts.biotypes[row] for row in rows.tolist()]
+    of_family = np.digitize(np.bincount(families, is_transcript), _FAMILY_SIZES)[families]
     common = {name: rank for rank, (name, _) in enumerate(Counter(biotypes).most_common(_BIOTYPES))}
     biotype = np.array([common.get(name, _BIOTYPES) for name in biotypes])
-    traits = (biotype * 8 + np.digitize(lengths, _LENGTHS)) * 8 + of_family
+    traits = np.full(len(members), -1)
+    traits[is_transcript] = (biotype * 8 + np.digitize(transcripts.lengths[rows], _LENGTHS)) * 8
+    traits += of_family * is_transcript
     return Kinds(np.unique(traits, return_inverse=True)[1], of_family)
 
 

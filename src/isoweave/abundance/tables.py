@@ -32,10 +32,10 @@ def abundance_tables(
     """`names` are those of the fit's libraries."""
     tpm, replicates = as_tpm(fit.abundance), as_tpm(fit.replicates)
     support = {}
-    for name, library in zip(names, fit.libraries, strict=True):
-        support[f"reads_{name}"] = share_reads(library.evidence, fit.abundance)
+    for name, library, reads in zip(names, fit.libraries, fit.reads, strict=True):
+        support[f"reads_{name}"] = reads
         if name in full_length:
-            rates = fit.abundance * library.exposure
+            rates = fit.abundance * library.exposure[: len(tpm)]
             support[f"full_length_{name}"] = share_reads(full_length[name], rates)
     by_transcript = pl.DataFrame(
         {
@@ -44,7 +44,9 @@ def abundance_tables(
             "parent_id": transcripts.parent_ids,
             **interval_columns("tpm", tpm, replicates),
             **support,
-            "unique_reads": sum(_unique_reads(library.evidence) for library in fit.libraries),
+            "unique_reads": sum(
+                _unique_reads(library.evidence)[: len(tpm)] for library in fit.libraries
+            ),
             "group": _group_names(fit.groups),
         },
         nan_to_null=True,

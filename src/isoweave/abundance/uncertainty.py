@@ -4,7 +4,6 @@ import numpy as np
 
 from isoweave.abundance.inference import Inference
 from isoweave.abundance.marginal import cut_cells
-from isoweave.abundance.partition import find_root
 from isoweave.abundance.prior import LEVELS, Prior
 from isoweave.abundance.problem import Problem, for_blocks
 from isoweave.abundance.propagation import (
@@ -16,6 +15,7 @@ from isoweave.abundance.propagation import (
 )
 from isoweave.abundance.quadratic import Quadratic, add_multiple, dot, expand, factorize, solve
 from isoweave.model.arrays import Floats, Ints
+from isoweave.model.components import find_root
 from isoweave.runtime.jit import helper, kernel
 from isoweave.runtime.progress import Advance
 

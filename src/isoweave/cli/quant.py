@@ -6,7 +6,7 @@ from typer import Option
 
 from isoweave.cli.options import ForceStrandedness, OutputFolder, Quiet, Seed, Strandedness, Threads
 from isoweave.cli.terminal import accounting, close, watching
-from isoweave.model.choices import PriorChoice
+from isoweave.model.choices import CoverageChoice, PriorChoice
 
 # Strings, since Path would turn ./- into the name for standard input.
 Files = list[str] | None
@@ -37,6 +37,10 @@ FragmentMean = Annotated[
     float, Option(metavar="NT", help="Mean fragment length of single-end reads.")
 ]
 FragmentSd = Annotated[float, Option(metavar="NT", help="Its standard deviation.")]
+Coverage = Annotated[
+    CoverageChoice,
+    Option(help="auto learns the biases and spots 3'-tag libraries; uniform corrects for none."),
+]
 Prior = Annotated[
     PriorChoice,
     Option(help="learned adapts to the sample; lognormal is MPAQT's; none is max. likelihood."),
@@ -61,6 +65,7 @@ def command(
     force_strandedness: ForceStrandedness = False,
     fragment_mean: FragmentMean = 200,
     fragment_sd: FragmentSd = 60,
+    coverage: Coverage = "auto",
     prior: Prior = "learned",
     replicates: Replicates = 100,
     compare_short_only: Annotated[
@@ -93,6 +98,7 @@ def command(
             force_strandedness=force_strandedness,
             fragment_mean=fragment_mean,
             fragment_sd=fragment_sd,
+            coverage=coverage,
             prior=prior,
             replicates=replicates,
             compare_short_only=compare_short_only,
@@ -115,5 +121,12 @@ def describe_libraries(summary: dict[str, Any]) -> Iterator[str]:
                 f"{library['strandedness']} ({library['sense_fraction']:.1%} sense)",
                 f"{lengths['mean']:.0f} +/- {lengths['sd']:.0f} nt ({how})",
             ]
+            if library["protocol"] != "full-length":
+                facts.append(f"{library['protocol']} library, so no length correction")
+            elif library["biases_found"]:
+                kinds = (
+                    "GC" if curve == "gc" else "positional" for curve in library["biases_found"]
+                )
+                facts.append(f"corrected for {' and '.join(dict.fromkeys(kinds))} bias")
         yield f"{name}: {', '.join(facts)}"
         yield from accounting(library["reads"])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from isoweave.model.names import alias_contigs, contig_key, examples, match_ids
 from isoweave.model.transcripts import Reference, Transcripts
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Advance, Progress, silent
+from isoweave.runtime.threads import read_ahead
 
 LONGEST_TRANSCRIPT = 500_000
 """Anything longer is taken for a chromosome. The longest in GENCODE has about 350,000 bases."""
@@ -34,6 +35,9 @@ _GENCODE_HEADER = re.compile(r"ENS\w*T\w+[^|]*\|ENS\w*G\w|(?:[^|]*\|){6}\d+\|.*\
 _CIRCULAR = re.compile(r"(?i)topology=circular|circular=true")
 _HEADER_GENE = re.compile(r"\sgene[:=](\S+)")
 _HEADER_BIOTYPE = re.compile(r"\stranscript_biotype:(\S+)")
+
+ContigKeeper = Callable[[str, Bytes, Ints, Ints], None]
+"""Takes an annotated contig's name and bases, and the starts and ends of its transcripts."""
 
 
 class _Label(NamedTuple):
@@ -65,6 +69,7 @@ def read_reference(
     genome: PathLike | None,
     annotation: PathLike | None,
     progress: Progress = silent,
+    keep_contig: ContigKeeper | None = None,
 ) -> Reference:
     """Read `transcripts`, with or without `annotation`, or else `genome` with `annotation`."""
     fasta = transcripts if genome is None else genome
@@ -85,7 +90,7 @@ def read_reference(
     elif genome is None:
         found = _annotated(_from_transcripts(fasta, advance), models, fasta, annotation, report)
     else:
-        found = _from_genome(genome, advance, models, annotation, report)
+        found = _from_genome(genome, advance, models, annotation, report, keep_contig)
 
     ids, genes, biotypes, parents = map(list, zip(*found.labels, strict=True))
     lengths = np.array([len(sequence) for sequence in found.sequences], np.int64)
@@ -178,9 +183,15 @@ def _annotated(
 
 
 def _from_genome(
-    genome: PathLike, advance: Advance, models: Annotation, gtf: PathLike | None, report: _Report
+    genome: PathLike,
+    advance: Advance,
+    models: Annotation,
+    gtf: PathLike | None,
+    report: _Report,
+    keep_contig: ContigKeeper | None,
 ) -> _Found:
     structures = models.structures
+    starts, ends = structures.spans()
     rows_by_key = defaultdict(list)
     for row, chrom in enumerate(structures.chroms):
         rows_by_key[contig_key(chrom)].append(row)
@@ -189,7 +200,7 @@ def _from_genome(
     sizes: dict[str, int] = {}
     cut: dict[tuple[str, int], Bytes | None] = {}
     declared = {contig_key(name) for name in report.notes["annotation"]["circular_contigs"]}
-    for header, bases in read_fasta(genome, advance):
+    for header, bases in read_ahead(read_fasta(genome, advance), 1):
         name = header.split(maxsplit=1)[0]
         if name in sizes:
             raise InputError(f"{genome}: two contigs are named {name}; give each its own name")
@@ -197,6 +208,8 @@ def _from_genome(
         is_circular = key in declared or key == "mt" or bool(_CIRCULAR.search(header))
         for row in rows_by_key.get(key, ()):
             cut[name, row] = _splice(bases, structures, row, is_circular)
+        if keep_contig and (rows := rows_by_key.get(key, [])):
+            keep_contig(name, bases, starts[rows], ends[rows])
 
     aliases = _contig_aliases(structures.chroms, sizes, genome, gtf, report)
     rows = [row for row, chrom in enumerate(structures.chroms) if chrom in aliases]

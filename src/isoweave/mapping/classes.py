@@ -1,14 +1,16 @@
-"""Collapsing reads into classes: those that fit the same transcripts with the same weights.
+"""Collapsing reads into classes: those that fit the same transcripts with like weights.
 
-A read is a row of entries. An entry is a transcript above bit 5 and a weight level below it.
-Levels are fine near the read's best weight, where they matter, and coarse far below it.
+A read is a row of entries. An entry is a transcript above bit 8 and, below it, the square root
+of how far its log weight falls short of the read's best. Reads share a class if those deficits
+round to the same levels. The class's deficits are its reads' means, because a rounding that
+always went one way would disagree with the effective lengths.
 """
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from isoweave.model.arrays import Floats, Ints, offsets_of
+from isoweave.model.arrays import Floats, Ints
 from isoweave.model.evidence import Evidence
 from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply
 from isoweave.runtime.jit import inline, kernel
@@ -16,12 +18,15 @@ from isoweave.runtime.jit import inline, kernel
 NEGLIGIBLE = 14.0
 """A transcript whose log weight is this far below a read's best is left out of its row."""
 
-_DEFICIT_OF_LEVEL = np.array([0, 0.4, 0.8, 1.3, 1.9, 2.7, 3.7, 5, 6.7, 9, 12])
-_STEPS = 20
-_LEVEL_OF_STEP = np.abs(
-    (np.arange(_STEPS * NEGLIGIBLE + 1)[:, None] + 0.5) / _STEPS - _DEFICIT_OF_LEVEL
-).argmin(axis=1)
+_ROOT = 255
+_DEFICIT_PER_SQUARE = NEGLIGIBLE / _ROOT**2
+_LEVEL_EDGES = [0.2, 0.6, 1.05, 1.6, 2.3, 3.2, 4.35, 5.85, 7.85, 10.5]
+_LEVEL_OF_ROOT = np.digitize(_DEFICIT_PER_SQUARE * np.arange(_ROOT + 1) ** 2, _LEVEL_EDGES)
+_AVERAGED_READS = 4096
 _HASH, _TALLY = 0, 1
+_TRANSCRIPT, _SQUARES = 0, 1
+_OFFSET_BITS = 31
+_OFFSET = (1 << _OFFSET_BITS) - 1
 _AHEAD = 16
 
 
@@ -36,8 +41,12 @@ class Rows(NamedTuple):
 @inline
 def make_entry(transcript: int, deficit: float) -> int:
     """`deficit` is how far the log weight is below the read's best, up to NEGLIGIBLE."""
-    level: int = _LEVEL_OF_STEP[int(_STEPS * deficit)]
-    return transcript << 5 | level
+    return transcript << 8 | int(np.sqrt(deficit / _DEFICIT_PER_SQUARE) + 0.5)
+
+
+@inline
+def entry_transcript(entry: int) -> int:
+    return entry >> 8
 
 
 @kernel
@@ -47,7 +56,8 @@ def hash_rows(rows: Rows) -> Ints:
     for row in range(len(hashes)):
         mixed = 0x243F6A8885A308D3
         for entry in rows.entries[rows.offsets[row] : rows.offsets[row + 1]]:
-            mixed = wrapping_multiply(mixed ^ entry, 0x5851F42D4C957F2D)
+            rounded = entry & ~_ROOT | _LEVEL_OF_ROOT[entry & _ROOT]
+            mixed = wrapping_multiply(mixed ^ rounded, 0x5851F42D4C957F2D)
             mixed ^= shift_right(mixed, 29)
         hashes[row] = mixed
     return hashes
@@ -57,28 +67,34 @@ class ClassTable:
     """Classes in the order of their first read, so that batch sizes leave no trace."""
 
     def __init__(self) -> None:
-        # Open addressing. A slot is a hash, and a tally: the count above the class's 28-bit number.
+        # Open addressing. A slot is a hash, and a tally: the count above the first entry's offset.
         self._slots = np.zeros((1 << 10, 2), np.int64)
-        self._classes = 0
-        self._sizes: list[Ints] = [np.empty(0, np.int32)]
-        self._entries: list[Ints] = [np.empty(0, np.int32)]
+        # Each entry's transcript, and the sum of its squared roots.
+        self._entries = np.empty((0, 2), np.int32)
+        self._classes = self._used = 0
 
     def add(self, rows: Rows, hashes: Ints) -> None:
         while 3 * (self._classes + len(hashes)) > 2 * len(self._slots):
             self._slots = _doubled(self._slots)
-        sizes, entries = _count(self._slots, self._classes, rows, hashes)
-        self._classes += len(sizes)
-        self._sizes.append(sizes)
-        self._entries.append(entries)
+        if (needed := self._used + rows.offsets[-1]) > len(self._entries):
+            larger = np.empty((2 * needed, 2), np.int32)
+            larger[: self._used] = self._entries[: self._used]
+            self._entries = larger
+        new, self._used = _count(self._slots, self._entries, self._used, rows, hashes)
+        self._classes += new
 
     def evidence(self, platform: Literal["short", "long"], effective_lengths: Floats) -> Evidence:
         tallies = self._slots[self._slots[:, _TALLY] > 0, _TALLY]
-        counts = np.empty(self._classes)
-        counts[tallies & (1 << 28) - 1] = tallies >> 28
-        self._entries = [entries := np.concatenate(self._entries)]
-        weights = np.exp(-_DEFICIT_OF_LEVEL).astype(np.float32)[entries.astype(np.uint8) & 31]
-        offsets = offsets_of(np.concatenate(self._sizes))
-        return Evidence(platform, counts, offsets, entries >> 5, weights, effective_lengths)
+        # With its halves swapped, a tally sorts by offset.
+        swapped = np.sort((tallies & _OFFSET) << 32 | tallies >> _OFFSET_BITS)
+        counts, offsets = swapped & 0xFFFFFFFF, np.append(swapped >> 32, self._used)
+        transcripts, squares = self._entries[: self._used].T
+        scales = (-_DEFICIT_PER_SQUARE / np.minimum(counts, _AVERAGED_READS)).astype(np.float32)
+        weights = np.repeat(scales, np.diff(offsets))
+        np.exp(np.multiply(weights, squares, out=weights), out=weights)
+        return Evidence(
+            platform, counts.astype(float), offsets, transcripts.copy(), weights, effective_lengths
+        )
 
 
 @inline
@@ -100,22 +116,25 @@ def _doubled(slots: Ints) -> Ints:
 
 
 @kernel
-def _count(slots: Ints, classes: int, rows: Rows, hashes: Ints) -> tuple[Ints, Ints]:
-    """Tally the rows; return the sizes and entries of those that start a class."""
-    sizes, entries = np.empty(len(hashes), np.int32), np.empty_like(rows.entries)
-    new = used = 0
+def _count(slots: Ints, entries: Ints, used: int, rows: Rows, hashes: Ints) -> tuple[int, int]:
+    """Tally the rows; return the number of new classes, and of entries now in use."""
+    new, last, mask = 0, len(hashes) - 1, len(slots) - 1
     for row in range(len(hashes)):
-        prefetch(slots, 2 * (hashes[min(row + _AHEAD, len(hashes) - 1)] & (len(slots) - 1)))
-        begin, end = rows.offsets[row], rows.offsets[row + 1]
-        if begin == end:
+        prefetch(slots, 2 * (hashes[min(row + 2 * _AHEAD, last)] & mask))
+        prefetch(entries, 2 * (slots[hashes[min(row + _AHEAD, last)] & mask, _TALLY] & _OFFSET))
+        read = rows.entries[rows.offsets[row] : rows.offsets[row + 1]]
+        if len(read) == 0:
             continue
         slot = _slot_of(slots, hashes[row])
         if slots[slot, _TALLY] == 0:
-            slots[slot, _HASH], slots[slot, _TALLY] = hashes[row], classes + new
-            sizes[new] = end - begin
+            slots[slot, _HASH], slots[slot, _TALLY] = hashes[row], used
             new += 1
-            for entry in range(begin, end):
-                entries[used] = rows.entries[entry]
+            for entry in read:
+                entries[used, _TRANSCRIPT], entries[used, _SQUARES] = entry_transcript(entry), 0
                 used += 1
-        slots[slot, _TALLY] += 1 << 28
-    return sizes[:new].copy(), entries[:used].copy()
+        tally = slots[slot, _TALLY]
+        slots[slot, _TALLY] += 1 << _OFFSET_BITS
+        if tally >> _OFFSET_BITS < _AVERAGED_READS:
+            for number, entry in enumerate(read):
+                entries[(tally & _OFFSET) + number, _SQUARES] += (entry & _ROOT) ** 2
+    return new, used

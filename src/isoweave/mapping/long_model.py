@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isoweave.mapping.classes import NEGLIGIBLE, Rows, make_entry
+from isoweave.mapping.classes import NEGLIGIBLE, Rows, entry_transcript, make_entry
 from isoweave.mapping.long_hits import BURST, STRUCTURAL, Candidates
 from isoweave.model.arrays import Flags, Floats, Ints, offsets_of
 from isoweave.runtime.jit import helper, kernel
@@ -246,7 +246,7 @@ def _rows(offsets: Ints, transcripts: Ints, weights: Floats) -> tuple[Ints, Ints
                 _insert(entries[first:used], make_entry(transcripts[hit], deficit))
         end, used = used, min(first + 1, used)
         for at in range(first + 1, end):
-            if entries[at] >> 5 != entries[used - 1] >> 5:
+            if entry_transcript(entries[at]) != entry_transcript(entries[used - 1]):
                 entries[used], used = entries[at], used + 1
         row_offsets[read + 1] = used
     return row_offsets, entries[:used]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.model.arrays import Bytes, Ints, offsets_of
-from isoweave.model.dna import UNKNOWN, Sequences
+from isoweave.model.dna import Sequences
 from isoweave.runtime.intrinsics import byte_swap, load_word, shift_right, store_word
 from isoweave.runtime.jit import helper, inline, kernel
 
@@ -30,25 +30,27 @@ class Packed(NamedTuple):
 
 
 def pack(sequences: Sequences) -> Packed:
-    lengths = np.diff(sequences.offsets)
+    return pack_slices(sequences.bases, sequences.offsets[:-1], np.diff(sequences.offsets))
+
+
+def pack_slices(bases: Bytes, offsets: Ints, lengths: Ints) -> Packed:
     starts = PADDING + offsets_of((lengths + 3) // 4 * 4)
     size = (starts[-1] + PADDING) // 4
-    any_unknown = sequences.bases.max(initial=0) >= UNKNOWN
     packed = Packed(
         bits=np.zeros(size, np.uint8),
-        unknown=np.zeros(size if any_unknown else 0, np.uint8),
+        unknown=np.zeros(size, np.uint8),
         starts=starts[:-1],
         lengths=lengths,
         has_unknown=np.zeros(len(lengths), np.uint8),
     )
-    _fill(packed, sequences.offsets, sequences.bases)
-    return packed
+    _fill(packed, offsets, bases)
+    return packed if packed.has_unknown.any() else packed._replace(unknown=np.zeros(0, np.uint8))
 
 
 @kernel
 def _fill(packed: Packed, offsets: Ints, bases: Bytes) -> None:
     for row in range(len(packed.starts)):
-        pack_row(bases[offsets[row] : offsets[row + 1]], packed, row)
+        pack_row(bases[offsets[row] : offsets[row] + packed.lengths[row]], packed, row)
 
 
 @helper

@@ -4,10 +4,12 @@ A placement is one word, which sorts by transcript: the transcript above bit 37,
 the read's leftmost base plus an offset (25 bits), whether the read is reversed (1 bit), and 11
 bits that hold first the seed's position on the read and later the alignment's cost.
 
-A hit is one word too: the transcript above bit 24, the cost (12 bits), the span (10 bits),
-whether only one mate was placed, and whether read 1 is antisense. The span of a pair is the
-fragment's length; that of a lone mate is the longest that the transcript leaves room for.
+A hit is one word too: the transcript above bit 40, the start of its span plus an offset (18 bits),
+the cost (9 bits), the span (10 bits), its kind (2 bits), and whether read 1 is antisense. The span
+of a pair is the whole fragment; that of a lone mate is the read.
 """
+
+from typing import NamedTuple
 
 from isoweave.mapping.packed import Packed
 from isoweave.mapping.seeds import (
@@ -29,9 +31,24 @@ MAX_SPAN = 1023
 MIN_FRAGMENT = 25
 NOTE = (1 << 11) - 1
 ABSENT = -1
+PAIR, LONE_FORWARD, LONE_REVERSED = range(3)
+"""The kinds of hit."""
+MAX_COST = 511
+COST_MARGIN = 2 * MISMATCH
+MAX_START = (1 << 18) - 1 - 64
+"""Stands for every later start too."""
 
 _START_OFFSET = 1 << 12
-_COST_MARGIN = 2 * MISMATCH
+_HIT_OFFSET = 64
+
+
+class Hit(NamedTuple):
+    transcript: int
+    start: int
+    cost: int
+    span: int
+    kind: int
+    antisense: int
 
 
 @inline
@@ -86,35 +103,45 @@ def join_mates(reads: Packed, row: int, firsts: Ints, seconds: Ints, pairs: Ints
 
 
 @inline
-def make_hit(reads: Packed, row: int, reference: Packed, first: int, second: int, cost: int) -> int:
+def make_hit(reads: Packed, row: int, first: int, second: int, cost: int) -> int:
     """The hit of two placements, one of which may be ABSENT."""
     mate = 1 if first == ABSENT else 0
     transcript, start, reverse = placed(second if mate else first)
-    lone = first == ABSENT or second == ABSENT
-    if not lone:
-        span = fragment_length(reads, row, first, second)
-    elif reverse:
-        span = start + reads.lengths[row + 2 * mate]
+    if first == ABSENT or second == ABSENT:
+        span, kind = reads.lengths[row + 2 * mate], LONE_FORWARD + reverse
     else:
-        span = reference.lengths[transcript] - start
-    cost, span = min(cost, 4095), min(span, MAX_SPAN)
-    return transcript << 24 | cost << 12 | span << 2 | lone << 1 | reverse ^ mate
+        span, kind = fragment_length(reads, row, first, second), PAIR
+        start = placed(second)[1] if reverse else start
+    return pack_hit(Hit(transcript, start, cost, span, kind, reverse ^ mate))
 
 
 @inline
-def hit_fields(hit: int) -> tuple[int, int, int, int, int]:
-    """A hit's transcript, cost, span, 1 if it is of a lone mate, and 1 if it is antisense."""
-    return hit >> 24, hit >> 12 & 4095, hit >> 2 & MAX_SPAN, hit >> 1 & 1, hit & 1
+def pack_hit(hit: Hit) -> int:
+    start = min(max(hit.start, -_HIT_OFFSET), MAX_START) + _HIT_OFFSET
+    word = (hit.transcript << 18 | start) << 9 | min(hit.cost, MAX_COST)
+    return (word << 10 | min(hit.span, MAX_SPAN)) << 3 | hit.kind << 1 | hit.antisense
+
+
+@inline
+def unpack_hit(word: int) -> Hit:
+    start = (word >> 22 & (1 << 18) - 1) - _HIT_OFFSET
+    return Hit(
+        word >> 40, start, word >> 13 & MAX_COST, word >> 3 & MAX_SPAN, word >> 1 & 3, word & 1
+    )
+
+
+def transcript_of_hit(words: Ints) -> Ints:
+    return words >> 40
 
 
 @inline
 def keep_best(hits: Ints) -> tuple[int, int]:
     """Move the hits within two mismatches of the best to the front: their number, its cost."""
-    best = 4095
+    best = MAX_COST
     for hit in hits:
-        best = min(best, hit_fields(hit)[1])
+        best = min(best, unpack_hit(hit).cost)
     kept = 0
     for hit in hits:
         hits[kept] = hit
-        kept += hit_fields(hit)[1] <= best + _COST_MARGIN
+        kept += unpack_hit(hit).cost <= best + COST_MARGIN
     return kept, best

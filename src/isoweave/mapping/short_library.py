@@ -1,6 +1,6 @@
 """From a short-read library's batches to its evidence, with every fragment accounted for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -10,10 +10,21 @@ import numpy as np
 
 from isoweave.formats.fastq import SEQUENCE_LENGTH
 from isoweave.formats.lanes import Batch
+from isoweave.mapping.background import separate_background
+from isoweave.mapping.bias import BIN_VALUES, CURVES
 from isoweave.mapping.classes import ClassTable, Rows, hash_rows
+from isoweave.mapping.genome_index import GenomeIndex
+from isoweave.mapping.placements import LONE_FORWARD, LONE_REVERSED, PAIR, transcript_of_hit
 from isoweave.mapping.seeds import SeedIndex
 from isoweave.mapping.short_mapper import Hits, map_fragments
-from isoweave.mapping.short_model import Protocol, ReadModel, learn_read_model, weigh_hits
+from isoweave.mapping.short_model import (
+    ON_GENOME,
+    WRONG_STRAND,
+    Protocol,
+    ReadModel,
+    learn_read_model,
+    weigh_hits,
+)
 from isoweave.mapping.short_search import (
     DISCORDANT,
     NO_MATCH,
@@ -22,22 +33,28 @@ from isoweave.mapping.short_search import (
     Genes,
     mark_genes,
 )
-from isoweave.model.arrays import Ints
+from isoweave.model.arrays import Floats, Ints, offsets_of
 from isoweave.model.evidence import Evidence
 from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.threads import ordered_map
 
-PILOT_FRAGMENTS = 100_000
+PILOT_FRAGMENTS = 500_000
 """The read model is learned from the first so many fragments that map."""
 
-_UNMAPPED = {
-    "no_match": NO_MATCH,
-    "too_short": TOO_SHORT,
-    "too_repetitive": REPETITIVE,
-    "mates_in_different_genes": DISCORDANT,
+_FATES = {
+    "assigned_as_pair": [PAIR],
+    "assigned_by_one_read": [LONE_FORWARD, LONE_REVERSED],
+    "unspliced_or_genomic": [ON_GENOME],
+    "wrong_strand": [WRONG_STRAND],
+    "no_match": [NO_MATCH],
+    "too_short": [TOO_SHORT],
+    "too_repetitive": [REPETITIVE],
+    "mates_in_different_genes": [DISCORDANT],
 }
-_FATES = ["assigned_as_pair", "assigned_by_one_read", "wrong_strand", *_UNMAPPED]
+_FATE_CODES = range(DISCORDANT, WRONG_STRAND + 1)
+_SHOWN_DISTANCES = np.array([0, 50, 100, 200, 350, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000])
+_SHOWN_GC = np.arange(20, 81, 5) / 100
 
 
 @dataclass(frozen=True)
@@ -64,92 +81,121 @@ def map_short_library(
     name: str,
     batches: Iterator[Batch],
     index: SeedIndex,
+    genome: GenomeIndex | None,
     transcripts: Transcripts,
     protocol: Protocol,
     threads: int,
 ) -> ShortLibrary:
     """`name` is what messages call the library."""
-    map_batch = partial(_map, index, mark_genes(index, transcripts.gene_numbers))
-    pilot: list[_Mapped] = []
-    mapped = 0
+    map_batch = partial(_map, index, mark_genes(index, transcripts.gene_numbers), genome)
+    pilot, fates = _map_pilot(map_batch, batches, threads)
+    without_strand = transcripts.without_strand
+    if genome:
+        without_strand = np.concatenate((without_strand, genome.tiles.strands == 0, [True]))
+    hits, bases = _transcript_hits(pilot, len(transcripts.ids))
+    if not len(hits.sizes):
+        on_genome = np.full(sum(len(batch.bases) for batch in pilot), ON_GENOME)
+        raise _nothing_assigned(name, _named(fates + _tally(on_genome)))
+    try:
+        model = learn_read_model(hits, bases, index.sequences, without_strand, protocol, threads)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+    weigh, table, paired = partial(_weigh, model, index), ClassTable(), False
+    for weighed in chain(
+        ordered_map(weigh, pilot, threads),
+        ordered_map(lambda batch: weigh(map_batch(batch)), batches, threads),
+    ):
+        table.add(weighed.rows, weighed.hashes)
+        fates, paired = fates + weighed.fates, paired or weighed.paired
+    reads = _named(fates)
+    if reads["assigned_as_pair"] + reads["assigned_by_one_read"] == 0:
+        raise _nothing_assigned(name, reads)
+    evidence = table.evidence("short", model.effective_lengths)
+    dna: dict[str, Any] = {"genomic_dna_share": None}
+    if genome:
+        evidence, density = separate_background(evidence, genome, model, threads)
+        unindexed = max(genome.genome_bases - genome.sequence.lengths[0], 0)
+        dna = {
+            "genomic_dna_share": round(min(density * genome.genome_bases / fates.sum(), 1.0), 4),
+            "unindexed_dna_fragments": round(density * unindexed),
+        }
+    warnings = model.warnings + _check_fates(name, reads, paired, protocol, genome is not None)
+    summary = _summary(model, reads, paired) | dna
+    return ShortLibrary(evidence, summary, warnings)
+
+
+def _map(index: SeedIndex, genes: Genes, genome: GenomeIndex | None, batch: Batch) -> _Mapped:
+    first, second = batch.mates()
+    bases = first.spans[:, SEQUENCE_LENGTH].copy()
+    bases[: len(second.spans)] += second.spans[:, SEQUENCE_LENGTH]
+    hits = map_fragments(index, genes, genome, first, second)
+    return _Mapped(hits, bases, len(second.spans) > 0)
+
+
+def _map_pilot(
+    map_batch: Callable[[Batch], _Mapped], batches: Iterator[Batch], threads: int
+) -> tuple[list[_Mapped], Ints]:
+    """The first fragments that map, and the fates of those between them that do not."""
+    pilot, mapped, fates = [], 0, np.zeros(len(_FATE_CODES), np.int64)
 
     def pilot_batches() -> Iterator[Batch]:
         while mapped < PILOT_FRAGMENTS and (batch := next(batches, None)):
             yield batch
 
-    unmapped = np.zeros(len(_FATES), np.int64)
     for batch in ordered_map(map_batch, pilot_batches(), threads):
         # Only mapped fragments are kept, so that a library of the wrong species takes no memory.
         sizes = batch.hits.sizes
-        unmapped += _fates(sizes, 0, 0, sizes < 0)
+        fates += _tally(sizes[sizes < 0])
         if (keep := sizes > 0).any():
             hits = Hits(sizes[keep], batch.hits.hits.copy())
             pilot.append(_Mapped(hits, batch.bases[keep], batch.paired))
             mapped += int(keep.sum())
-    if not pilot:
-        raise _nothing_assigned(name, unmapped)
-    model = _learn(name, pilot, transcripts, protocol)
-
-    table, fates, paired = ClassTable(), unmapped, False
-    for weighed in chain(
-        ordered_map(partial(_weigh, model), pilot, threads),
-        ordered_map(lambda batch: _weigh(model, map_batch(batch)), batches, threads),
-    ):
-        table.add(weighed.rows, weighed.hashes)
-        fates, paired = fates + weighed.fates, paired or weighed.paired
-    evidence = table.evidence("short", model.effective_lengths)
-    if not len(evidence.counts):
-        raise _nothing_assigned(name, fates)
-    reads = dict(zip(_FATES, fates.tolist(), strict=True))
-    warnings = model.warnings + _check_fates(name, reads, paired, protocol)
-    return ShortLibrary(evidence, _summary(model, reads, paired), warnings)
+    return pilot, fates
 
 
-def _map(index: SeedIndex, genes: Genes, batch: Batch) -> _Mapped:
-    first, second = batch.mates()
-    bases = first.spans[:, SEQUENCE_LENGTH].copy()
-    bases[: len(second.spans)] += second.spans[:, SEQUENCE_LENGTH]
-    return _Mapped(map_fragments(index, genes, first, second), bases, len(second.spans) > 0)
+def _transcript_hits(pilot: list[_Mapped], transcripts: int) -> tuple[Hits, float]:
+    """Of exactly the first PILOT_FRAGMENTS, however many more the threads had mapped.
+
+    Also the mean number of bases in a fragment.
+    """
+    pieces = [np.empty((3, 0), np.int64), *((*batch.hits, batch.bases) for batch in pilot)]
+    sizes, hits, bases = map(np.concatenate, zip(*pieces, strict=True))
+    offsets = offsets_of(sizes[:PILOT_FRAGMENTS])
+    hits = hits[: offsets[-1]]
+    on_transcript = transcript_of_hit(hits) < transcripts
+    sizes = np.diff(offsets_of(on_transcript)[offsets])
+    bases = bases[:PILOT_FRAGMENTS]
+    return Hits(sizes[sizes > 0], hits[on_transcript]), float(bases.sum() / max(len(bases), 1))
 
 
-def _learn(
-    name: str, pilot: list[_Mapped], transcripts: Transcripts, protocol: Protocol
-) -> ReadModel:
-    """Uses exactly the first PILOT_FRAGMENTS, however many more the threads had mapped."""
-    sizes = np.concatenate([batch.hits.sizes for batch in pilot])[:PILOT_FRAGMENTS]
-    hits = Hits(sizes, np.concatenate([batch.hits.hits for batch in pilot])[: sizes.sum()])
-    bases = np.concatenate([batch.bases for batch in pilot])[:PILOT_FRAGMENTS].mean()
-    try:
-        return learn_read_model(
-            hits, bases, transcripts.lengths, transcripts.without_strand, protocol
-        )
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+def _weigh(model: ReadModel, index: SeedIndex, batch: _Mapped) -> _Weighed:
+    rows, fates = weigh_hits(batch.hits, model.weights, index.sequences)
+    return _Weighed(rows, hash_rows(rows), _tally(fates), batch.paired)
 
 
-def _weigh(model: ReadModel, batch: _Mapped) -> _Weighed:
-    rows, lone = weigh_hits(batch.hits, model.weights)
-    assigned = np.diff(rows.offsets) > 0
-    fates = _fates(batch.hits.sizes, int(assigned.sum()) - lone, lone, ~assigned)
-    return _Weighed(rows, hash_rows(rows), fates, batch.paired)
+def _tally(fates: Ints) -> Ints:
+    return np.bincount(fates - _FATE_CODES.start, minlength=len(_FATE_CODES))
 
 
-def _fates(sizes: Ints, pairs: int, lone: int, is_unassigned: Any) -> Ints:
-    """Counts in the order of _FATES. An unassigned fragment with hits faces the wrong way."""
-    sizes = sizes[is_unassigned]
-    unmapped = [np.count_nonzero(sizes == code) for code in _UNMAPPED.values()]
-    return np.array([pairs, lone, np.count_nonzero(sizes > 0), *unmapped])
+def _named(tally: Ints) -> dict[str, int]:
+    return {
+        name: sum(int(tally[code - _FATE_CODES.start]) for code in codes)
+        for name, codes in _FATES.items()
+    }
 
 
-def _nothing_assigned(name: str, fates: Ints) -> InputError:
-    cause = _FATES[fates.argmax()].replace("_", " ")
+def _nothing_assigned(name: str, reads: dict[str, int]) -> InputError:
+    cause = max(reads, key=reads.__getitem__).replace("_", " ")
     return InputError(
-        f"{name}: none of the {fates.sum():,} fragments was assigned (mostly: {cause}); "
+        f"{name}: none of the {sum(reads.values()):,} fragments was assigned (mostly: {cause}); "
         "check that the reads and the index are of the same species"
     )
 
 
-def _check_fates(name: str, reads: dict[str, int], paired: bool, protocol: Protocol) -> list[str]:
+def _check_fates(
+    name: str, reads: dict[str, int], paired: bool, protocol: Protocol, has_genome: bool
+) -> list[str]:
     total, pairs, lone = (
         sum(reads.values()),
         reads["assigned_as_pair"],
@@ -161,10 +207,11 @@ def _check_fates(name: str, reads: dict[str, int], paired: bool, protocol: Proto
             "give both mates of the same reads, in the same order"
         )
     warnings = []
-    if pairs + lone < total / 2:
+    if pairs + lone + reads["unspliced_or_genomic"] < total / 2:
+        unspliced = "" if has_genome else ", unspliced RNA (index with --genome to model it)"
         warnings.append(
             f"only {(pairs + lone) / total:.1%} of the fragments were assigned; likely causes are "
-            "another species, an incomplete reference, rRNA, unspliced RNA or genomic DNA"
+            f"another species, an incomplete reference, rRNA{unspliced} or genomic DNA"
         )
     if paired and lone > pairs:
         warnings.append(
@@ -182,6 +229,10 @@ def _check_fates(name: str, reads: dict[str, int], paired: bool, protocol: Proto
 def _summary(model: ReadModel, reads: dict[str, int], paired: bool) -> dict[str, Any]:
     density, spans = model.fragment_lengths, np.arange(len(model.fragment_lengths))
     mean = float(density @ spans)
+
+    def shown(curve: str, values: Any) -> Floats:
+        return np.interp(values, BIN_VALUES[curve], model.bias.curves[CURVES[curve]]).round(4)
+
     return {
         "layout": "paired" if paired else "single-end",
         "strandedness": model.strandedness,
@@ -193,5 +244,16 @@ def _summary(model: ReadModel, reads: dict[str, int], paired: bool) -> dict[str,
             "sd": round(float(np.sqrt(density @ (spans - mean) ** 2)), 2),
             "share_per_10_nt": np.add.reduceat(density, spans[::10]).round(6),
         },
+        "protocol": "3'-tag" if model.bias.is_tag else "full-length",
+        "biases_found": model.bias.found,
+        "coverage": {
+            "distance_from_3p": _SHOWN_DISTANCES,
+            "relative": shown("from_3_prime", _SHOWN_DISTANCES),
+            "distance_from_5p": _SHOWN_DISTANCES,
+            "relative_5p": shown("from_5_prime", _SHOWN_DISTANCES),
+            "share_of_length": (shares := np.arange(11) / 10),
+            "relative_along": shown("along", shares),
+        },
+        "gc_bias": {"gc": _SHOWN_GC, "relative": shown("gc", _SHOWN_GC)},
         "reads": reads,
     }

@@ -10,17 +10,33 @@ from typing import NamedTuple
 import numpy as np
 
 from isoweave.formats.fastq import SEQUENCE_LENGTH, SEQUENCE_START, Records
+from isoweave.mapping.genome_index import Exons, GenomeIndex
+from isoweave.mapping.genome_search import (
+    BOTH_MATES,
+    Site,
+    add_site,
+    find_site,
+    insert_hit,
+    is_exonic,
+    no_site,
+    prefetch_exons,
+    project,
+)
 from isoweave.mapping.packed import Packed, fill_reverse
 from isoweave.mapping.placements import (
     ABSENT,
+    COST_MARGIN,
+    MAX_COST,
     MAX_PLACEMENTS,
+    PAIR,
+    Hit,
     add_placements,
     fragment_length,
-    hit_fields,
     join_mates,
     keep_best,
     make_hit,
     placed,
+    unpack_hit,
 )
 from isoweave.mapping.seeds import (
     NO_SEED,
@@ -33,7 +49,14 @@ from isoweave.mapping.seeds import (
 )
 from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
 from isoweave.mapping.short_packing import empty_rows, known_bases, pack_read
-from isoweave.mapping.short_search import COMMON_SEED, Genes, Search, new_search, search_fragment
+from isoweave.mapping.short_search import (
+    COMMON_SEED,
+    NO_MATCH,
+    Genes,
+    Search,
+    new_search,
+    search_fragment,
+)
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import prefetch
 from isoweave.runtime.jit import helper, inline, kernel
@@ -60,7 +83,9 @@ class _Group(NamedTuple):
     pair_offsets: Ints
 
 
-def map_fragments(index: SeedIndex, genes: Genes, first: Records, second: Records) -> Hits:
+def map_fragments(
+    index: SeedIndex, genes: Genes, genome: GenomeIndex | None, first: Records, second: Records
+) -> Hits:
     """`second` has no rows for single-end reads."""
     group = _Group(
         reads=empty_rows(4 * _GROUP),
@@ -73,15 +98,15 @@ def map_fragments(index: SeedIndex, genes: Genes, first: Records, second: Record
     pieces, done = [np.empty(0, np.int64)], 0
     while done < len(sizes):
         out = Hits(sizes, np.empty(16 * len(sizes) + _GROUP * MAX_PLACEMENTS, np.int64))
-        done, used = _map_until_full(index, genes, first, second, done, group, search, out)
+        done, used = _map_until_full(index, genes, genome, first, second, done, group, search, out)
         pieces.append(out.hits[:used])
     return Hits(sizes, pieces[1] if len(pieces) == 2 else np.concatenate(pieces))
 
 
 @kernel
 def _map_until_full(
-    index: SeedIndex, genes: Genes, first: Records, second: Records, done: int, group: _Group,
-    search: Search, out: Hits,
+    index: SeedIndex, genes: Genes, genome: GenomeIndex | None, first: Records, second: Records,
+    done: int, group: _Group, search: Search, out: Hits,
 ) -> tuple[int, int]:  # fmt: skip
     used = 0
     while done < len(out.sizes) and used + _GROUP * MAX_PLACEMENTS <= len(out.hits):
@@ -89,7 +114,10 @@ def _map_until_full(
         _pack_group(first, second, done, size, group.reads)
         _seed_group(index, group, 2 * size)
         _place_group(index, group, size, search.placements)
-        used = _score_group(index, genes, group, search, out.sizes[done : done + size], out, used)
+        if genome is not None:
+            _prefetch_genes(genes, genome.exons, group, size)
+        sizes = out.sizes[done : done + size]
+        used += _score_group(index, genes, genome, group, search, Hits(sizes, out.hits[used:]))
         done += size
     return done, used
 
@@ -171,10 +199,11 @@ def _place_group(index: SeedIndex, group: _Group, size: int, placements: Ints) -
 
 @helper
 def _score_group(
-    index: SeedIndex, genes: Genes, group: _Group, search: Search, sizes: Ints, out: Hits, used: int
-) -> int:
-    reads, reference = group.reads, index.sequences
-    for fragment in range(len(sizes)):
+    index: SeedIndex, genes: Genes, genome: GenomeIndex | None, group: _Group, search: Search,
+    out: Hits,
+) -> int:  # fmt: skip
+    reads, reference, used = group.reads, index.sequences, 0
+    for fragment in range(len(out.sizes)):
         row, hits = 4 * fragment, out.hits[used : used + MAX_PLACEMENTS]
         pairs = group.pairs[group.pair_offsets[fragment] : group.pair_offsets[fragment + 1]]
         for number in range(len(pairs)):
@@ -185,15 +214,96 @@ def _score_group(
                 length = fragment_length(reads, row, first, second)
                 cost = _mate_cost(reads, row, reference, first, length)
                 cost += _mate_cost(reads, row + 2, reference, second, length)
-            hits[number] = make_hit(reads, row, reference, first, second, cost)
+            hits[number] = make_hit(reads, row, first, second, cost)
         size, best = keep_best(hits[: len(pairs)])
         bases = known_bases(reads, row) + known_bases(reads, row + 2)
-        is_easy = size > 0 and best <= MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
-        if not is_easy or genes.have_unknown[hit_fields(hits[0])[0]]:
+        easy = MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
+        if size and (best > easy or genes.have_unknown[unpack_hit(hits[0]).transcript]):
+            size = 0
+        if genome is not None:
+            size = _settle_with_genome(index, genes, genome, reads, row, search, hits, size, easy)
+        elif size == 0:
             size = search_fragment(index, genes, reads, row, search, hits)
-        sizes[fragment] = size
+        out.sizes[fragment] = size
         used += max(size, 0)
     return used
+
+
+@inline
+def _settle_with_genome(
+    index: SeedIndex, genes: Genes, genome: GenomeIndex, reads: Packed, row: int, search: Search,
+    hits: Ints, size: int, easy: int,
+) -> int:  # fmt: skip
+    """As `search_fragment`, given `size` hits that cost at most `easy`, but with hits on tiles."""
+    site, is_searched = no_site(), size == 0
+    if is_searched:
+        site, size = _search_both(index, genes, genome, reads, row, search, hits, easy)
+    count = transcripts = max(size, 0)
+    begin, cheapest = 0, MAX_COST
+    while begin < transcripts:
+        hit, begin = _best_of_gene(genes, hits[:transcripts], begin)
+        under, tile = project(genome, reads, row, hit)
+        cheapest = min(cheapest, under.cost)
+        if tile >= 0:
+            column = len(genes.numbers) + tile
+            count = insert_hit(
+                hits, count, Hit(column, 0, hit.cost, hit.span, hit.kind, hit.antisense)
+            )
+        elif under.cost < MAX_COST:
+            count = add_site(genome, under, True, hits, count)
+    # A poor match without a junction may be of a repeat whose true copy lies in an intron.
+    if not is_searched and COST_MARGIN < cheapest <= easy:
+        site = find_site(genome, reads, row, search.seeds)
+    if site.cost < MAX_COST:
+        count = add_site(genome, site, site.cost <= easy, hits, count)
+    return keep_best(hits[:count])[0] if count > transcripts else size
+
+
+@helper
+def _search_both(
+    index: SeedIndex, genes: Genes, genome: GenomeIndex, reads: Packed, row: int, search: Search,
+    hits: Ints, easy: int,
+) -> tuple[Site, int]:  # fmt: skip
+    """A fragment's site on the genome, and what `search_fragment` returns."""
+    site, bases = find_site(genome, reads, row, search.seeds), reads.lengths[row : row + 4].sum()
+    # The thorough search is slowest on repeats, which is what introns are full of.
+    if site.cost <= COST_MARGIN and not is_exonic(genome, site):
+        return site, NO_MATCH
+    size = search_fragment(index, genes, reads, row, search, hits)
+    if reads.lengths[row : row + 4].sum() < bases:
+        # Adapters have been cut off.
+        site = find_site(genome, reads, row, search.seeds)
+    if size > 0 and unpack_hit(hits[0]).kind != PAIR and site.mates == BOTH_MATES:
+        # The cost of a pair cannot be weighed against that of one mate.
+        is_better = site.cost <= keep_best(hits[:size])[1] + easy
+        return (site, NO_MATCH) if is_better else (no_site(), size)
+    return site, size
+
+
+@inline
+def _prefetch_genes(genes: Genes, exons: Exons, group: _Group, size: int) -> None:
+    for stage in range(2):
+        for fragment in range(size):
+            if group.pair_offsets[fragment] < group.pair_offsets[fragment + 1]:
+                transcript = placed(group.pairs[group.pair_offsets[fragment], 0])[0]
+                if stage:
+                    prefetch_exons(exons, transcript)
+                else:
+                    prefetch(exons.of_transcript, 3 * transcript)
+                    prefetch(genes.numbers, transcript)
+
+
+@inline
+def _best_of_gene(genes: Genes, hits: Ints, begin: int) -> tuple[Hit, int]:
+    """The cheapest of the run of hits on one gene that starts at `begin`, and the run's end."""
+    best = unpack_hit(hits[begin])
+    for number in range(begin + 1, len(hits)):
+        hit = unpack_hit(hits[number])
+        if genes.numbers[hit.transcript] != genes.numbers[best.transcript]:
+            return best, number
+        if hit.cost < best.cost:
+            best = hit
+    return best, len(hits)
 
 
 @inline

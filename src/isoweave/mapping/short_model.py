@@ -1,17 +1,43 @@
 """How likely a fragment is, given a transcript that it hits: learned from the first fragments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from isoweave.mapping.bias import (
+    CURVES,
+    Spans,
+    fragment_of,
+    gc_bin,
+    mean_factors,
+    position_factor,
+    room_of,
+    tabulate_spans,
+)
+from isoweave.mapping.bias_fit import NO_BIAS, Bias, learn_bias
+from isoweave.mapping.bias_sample import choose_sample
 from isoweave.mapping.classes import NEGLIGIBLE, Rows, make_entry
-from isoweave.mapping.placements import MAX_PLACEMENTS, MAX_SPAN, MIN_FRAGMENT, hit_fields
+from isoweave.mapping.packed import Packed
+from isoweave.mapping.placements import (
+    COST_MARGIN,
+    MAX_COST,
+    MAX_PLACEMENTS,
+    MAX_SPAN,
+    MIN_FRAGMENT,
+    PAIR,
+    Hit,
+    unpack_hit,
+)
 from isoweave.mapping.short_alignment import MISMATCH
 from isoweave.mapping.short_mapper import Hits
 from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of
+from isoweave.model.choices import CoverageChoice
 from isoweave.model.strandedness import StrandChoice, Strandedness, settle_strandedness
-from isoweave.runtime.jit import kernel
+from isoweave.runtime.jit import inline, kernel
+
+ON_GENOME, WRONG_STRAND = 3, 4
+"""Fates of a fragment, beside the kinds of hit and the reasons for having none."""
 
 _SPANS = np.arange(MAX_SPAN + 1)
 _LENGTH_ROUNDS = 5
@@ -20,6 +46,10 @@ _ASSUMED_FRAGMENTS = 2.0
 _LEAST_ROOM = 0.01
 # Transcripts shorter than the fragments are sequenced more often than the length density allows.
 _LEAST_CAPTURE = 0.25
+# Likewise, the thin coverage near both ends may not leave a short transcript with almost nothing.
+_LEAST_END_FACTOR, _USUAL_LENGTH = 0.5, 1000
+_LENGTH_FRAGMENTS = 100_000
+_TRANSCRIPT_STRIDE, _TILE_STRIDE = 64, 1024
 
 
 @dataclass(frozen=True)
@@ -31,18 +61,25 @@ class Protocol:
     fragment_mean: float = 200.0
     """With `fragment_sd`, used only where there are no pairs to learn from."""
     fragment_sd: float = 60.0
+    coverage: CoverageChoice = "auto"
 
 
 class Weights(NamedTuple):
-    """A hit's log weight is the sum of these terms."""
+    """A hit's weight is the product of these terms."""
 
     by_span: Floats
-    """Row 0 for pairs, row 1 for lone mates."""
+    """Row 0 for pairs, row 1 for the room that a lone mate has."""
     by_transcript: Floats
+    """A row for each: the boost of its `by_span`, and a further scale."""
     by_strand: Floats
     """For a sense hit, an antisense hit, and any hit on a transcript without a strand."""
-    per_cost: float
+    by_cost: Floats
     without_strand: Flags
+    """For the transcripts, and then the tiles."""
+    curves: Floats
+    spans: Spans
+    has_position_bias: bool
+    has_gc_bias: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +90,7 @@ class ReadModel:
     fragment_lengths: Floats
     """The chance of each length, up to MAX_SPAN."""
     effective_lengths: Floats
+    bias: Bias
     weights: Weights
     warnings: list[str]
 
@@ -62,18 +100,25 @@ class _Pilot(NamedTuple):
 
     fragment: Ints
     transcript: Ints
+    start: Ints
     cost: Ints
     span: Ints
-    lone: Ints
+    kind: Ints
     antisense: Ints
 
 
 def learn_read_model(
-    hits: Hits, bases_per_fragment: float, lengths: Ints, without_strand: Flags, protocol: Protocol
+    hits: Hits,
+    bases: float,
+    reference: Packed,
+    without_strand: Flags,
+    protocol: Protocol,
+    threads: int,
 ) -> ReadModel:
-    """`hits` holds mapped fragments only."""
-    offsets = offsets_of(hits.sizes)
-    pilot = _Pilot(rows_of(offsets), *hit_fields.py_func(hits.hits))  # type: ignore[attr-defined]
+    """`hits` holds only hits on transcripts, of fragments that have `bases` on average."""
+    sizes = hits.sizes[:_LENGTH_FRAGMENTS]
+    offsets = offsets_of(sizes)
+    pilot = _Pilot(rows_of(offsets), *unpack_hit.py_func(hits.hits[: offsets[-1]]))  # type: ignore[attr-defined]
     best_costs = np.minimum.reduceat(pilot.cost, offsets[:-1])
     is_best = pilot.cost == best_costs[pilot.fragment]
     pilot = _Pilot(*(field[is_best] for field in pilot))
@@ -85,20 +130,76 @@ def learn_read_model(
     sense_share = (sense + 0.5) / (sense + antisense + 1)
     leak = np.clip(min(sense_share, 1 - sense_share), 1e-4, 0.2)
     by_strand = {"unstranded": [0.5, 0.5], "forward": [1, leak], "reverse": [leak, 1]}
+    mismatch_rate = float(best_costs.mean() / MISMATCH / bases)
 
-    mismatch_rate = float(best_costs.mean() / MISMATCH / bases_per_fragment)
-    density = _learn_fragment_lengths(pilot, lengths, protocol)
-    effective, boost = effective_lengths(density, lengths)
-    weights = Weights(
-        by_span=np.log([density + 1e-30, np.maximum(np.cumsum(density), _LEAST_ROOM)]),
-        by_transcript=np.log(boost).astype(np.float32),
-        by_strand=np.log([*by_strand[strandedness], 0.5]),
-        per_cost=float(np.log(max(mismatch_rate, 1e-3) / 3) / MISMATCH),
-        without_strand=without_strand,
+    def with_lengths(density: Floats) -> ReadModel:
+        effective, boost = effective_lengths(density, reference.lengths)
+        weights = Weights(
+            by_span=np.array([density + 1e-30, np.maximum(np.cumsum(density), _LEAST_ROOM)]),
+            by_transcript=np.column_stack((boost, np.ones(len(boost)))).astype(np.float32),
+            by_strand=np.array([*by_strand[strandedness], 0.5]),
+            by_cost=(max(mismatch_rate, 1e-3) / 3) ** (np.arange(COST_MARGIN + 1) / MISMATCH),
+            without_strand=without_strand,
+            curves=NO_BIAS.curves,
+            spans=tabulate_spans(density),
+            has_position_bias=False,
+            has_gc_bias=False,
+        )
+        unbiased = ReadModel(
+            strandedness, sense_share, mismatch_rate, density, effective, NO_BIAS, weights, warnings
+        )
+        if protocol.coverage == "uniform":
+            return unbiased
+        sample = choose_sample(
+            *hits, _plain_weights(hits, weights, reference), reference, weights.spans
+        )
+        bias = learn_bias(sample) if sample else NO_BIAS
+        if protocol.coverage != "auto":
+            bias = replace(bias, is_tag=protocol.coverage == "3-prime-tag")
+        return _with_bias(unbiased, bias, reference, threads)
+
+    model = with_lengths(_learn_fragment_lengths(pilot, reference.lengths, protocol))
+    if model.bias.is_tag and not (pilot.kind == PAIR).any():
+        # A single tag read may lie right at the 3' end, where no usual fragment has room.
+        return with_lengths(_bell(min(bases, protocol.fragment_mean), 10))
+    return model
+
+
+def _with_bias(model: ReadModel, bias: Bias, reference: Packed, threads: int) -> ReadModel:
+    if not (bias.found or bias.is_tag):
+        return model
+    spans, lengths = model.weights.spans, reference.lengths
+    factors = mean_factors(bias.curves, reference, spans, _TRANSCRIPT_STRIDE, threads)
+    without_gc = bias.curves.copy()
+    without_gc[CURVES["gc"]] = 1
+    every_length = reference._replace(lengths=np.arange(_USUAL_LENGTH + 1))
+    by_length = mean_factors(without_gc, every_length, spans, _TRANSCRIPT_STRIDE, 1)
+    scales = np.maximum(_LEAST_END_FACTOR * by_length[-1] / by_length, 1)[
+        np.minimum(lengths, _USUAL_LENGTH)
+    ]
+    effective = model.effective_lengths * factors * scales
+    if bias.is_tag:
+        # A molecule gives one tag whatever its length, so the curves only say where tags fall.
+        scales *= np.median(effective) / effective
+        effective = np.full(len(lengths), np.median(effective))
+    by_transcript = model.weights.by_transcript.copy()
+    by_transcript[:, 1] = scales
+    weights = model.weights._replace(
+        by_transcript=by_transcript,
+        curves=bias.curves,
+        has_position_bias=bias.is_tag or bias.found != ["gc"],
+        has_gc_bias="gc" in bias.found,
     )
-    return ReadModel(
-        strandedness, sense_share, mismatch_rate, density, effective, weights, warnings
-    )
+    return replace(model, effective_lengths=effective, bias=bias, weights=weights)
+
+
+def tile_factors(model: ReadModel, tiles: Packed, threads: int) -> Floats:
+    """The mean factor of bias on each tile, which feels only that of GC."""
+    if not model.weights.has_gc_bias:
+        return np.ones(len(tiles.lengths))
+    curves = np.ones_like(model.bias.curves)
+    curves[CURVES["gc"]] = model.bias.curves[CURVES["gc"]]
+    return mean_factors(curves, tiles, model.weights.spans, _TILE_STRIDE, threads)
 
 
 def effective_lengths(density: Floats, lengths: Ints) -> tuple[Floats, Floats]:
@@ -125,9 +226,8 @@ def _count_strands(pilot: _Pilot, without_strand: Flags) -> tuple[int, int]:
 
 def _learn_fragment_lengths(pilot: _Pilot, lengths: Ints, protocol: Protocol) -> Floats:
     """EM over all pairs, since pairs that imply one length only are shorter than the rest."""
-    assumed = np.exp(-0.5 * ((_SPANS - protocol.fragment_mean) / protocol.fragment_sd) ** 2)
-    density = assumed = _as_density(assumed)
-    is_pair = pilot.lone == 0
+    density = assumed = _bell(protocol.fragment_mean, protocol.fragment_sd)
+    is_pair = pilot.kind == PAIR
     if not is_pair.any():
         return density
     fragment, span = pilot.fragment[is_pair], pilot.span[is_pair]
@@ -165,6 +265,10 @@ def _smooth(counts: Floats) -> Floats:
     return np.convolve(counts, bell / bell.sum(), "same")
 
 
+def _bell(mean: float, sd: float) -> Floats:
+    return _as_density(np.exp(-0.5 * ((_SPANS - mean) / sd) ** 2))
+
+
 def _as_density(weights: Floats) -> Floats:
     """Normalised, with a trace left at every possible length."""
     density: Floats = (weights / weights.sum() + 1e-8) * (_SPANS >= MIN_FRAGMENT)
@@ -172,38 +276,98 @@ def _as_density(weights: Floats) -> Floats:
     return density
 
 
-@kernel
-def weigh_hits(hits: Hits, weights: Weights) -> tuple[Rows, int]:
-    """Each fragment's row, and the number of rows that have a lone mate.
+@inline
+def _weight(hit: Hit, lowest_cost: int, weights: Weights, reference: Packed) -> float:
+    """All but the factor for GC."""
+    lone = int(hit.kind != PAIR)
+    weight: float = weights.by_cost[min(hit.cost - lowest_cost, COST_MARGIN)]
+    weight *= weights.by_strand[2 if weights.without_strand[hit.transcript] else hit.antisense]
+    if hit.transcript >= len(reference.lengths):
+        return weight if lone else float(weight * weights.by_span[0, hit.span])
+    length = reference.lengths[hit.transcript]
+    fit = weights.by_span[lone, room_of(hit, length) if lone else hit.span]
+    weight *= min(fit * weights.by_transcript[hit.transcript, 0], 1.0)
+    if weights.has_position_bias:
+        start, span = fragment_of(hit, length, weights.spans)
+        weight *= position_factor(weights.curves, length, start, span)
+        weight *= weights.by_transcript[hit.transcript, 1]
+    return weight
 
-    The row is empty if there are no hits, or all of them are on the wrong strand.
+
+@inline
+def _lowest_cost(hits: Ints) -> int:
+    lowest = MAX_COST
+    for hit in hits:
+        lowest = min(lowest, unpack_hit(hit).cost)
+    return lowest
+
+
+@kernel
+def _plain_weights(hits: Hits, weights: Weights, reference: Packed) -> Floats:
+    found, begin = np.empty(len(hits.hits)), 0
+    for size in hits.sizes:
+        lowest = _lowest_cost(hits.hits[begin : begin + size])
+        for number in range(begin, begin + size):
+            found[number] = _weight(unpack_hit(hits.hits[number]), lowest, weights, reference)
+        begin += size
+    return found
+
+
+@inline
+def _needs_gc(hits: Ints, transcripts: int) -> bool:
+    """Pairs of one span hold much the same bases, so their factors for GC cancel."""
+    first = unpack_hit(hits[0])
+    differs = first.kind != PAIR
+    for word in hits:
+        hit = unpack_hit(word)
+        differs |= hit.span != first.span
+    return differs and len(hits) > 1 and first.transcript < transcripts
+
+
+@kernel
+def weigh_hits(hits: Hits, weights: Weights, reference: Packed) -> tuple[Rows, Ints]:
+    """Each fragment's row, and its fate: the kind of its hits, ON_GENOME, or WRONG_STRAND.
+
+    A fragment without hits keeps its size as its fate. Its row is empty, as is that of one on
+    the wrong strand.
     """
     rows = Rows(np.zeros(len(hits.sizes) + 1, np.int64), np.empty(len(hits.hits), np.int32))
-    log_weights = np.empty(MAX_PLACEMENTS)
+    fates, found, transcripts = hits.sizes.copy(), np.empty(MAX_PLACEMENTS), len(reference.lengths)
     right_strand = min(weights.by_strand.max(), weights.by_strand[2])
-    begin = used = lone_mates = 0
+    begin = used = 0
     for fragment in range(len(hits.sizes)):
-        size, best, counted, kept, lone = max(hits.sizes[fragment], 0), -np.inf, False, 0, 0
-        for hit in hits.hits[begin : begin + size]:
-            transcript, cost, span, lone, antisense = hit_fields(hit)
-            strand = weights.by_strand[2 if weights.without_strand[transcript] else antisense]
-            counted |= strand >= right_strand
-            fit = min(weights.by_span[lone, span] + weights.by_transcript[transcript], 0.0)
-            log_weight = fit + strand + cost * weights.per_cost
-            if kept and rows.entries[used + kept - 1] == transcript:
+        own = hits.hits[begin : begin + max(hits.sizes[fragment], 0)]
+        begin += len(own)
+        rows.offsets[fragment + 1] = used
+        if len(own) == 0:
+            continue
+        lowest, best, kept, gc = _lowest_cost(own), 0.0, 0, 1.0
+        needs_gc = weights.has_gc_bias and _needs_gc(own, transcripts)
+        fate = ON_GENOME if unpack_hit(own[0]).transcript >= transcripts else WRONG_STRAND
+        faces_right = False
+        for word in own:
+            hit = unpack_hit(word)
+            strand = 2 if weights.without_strand[hit.transcript] else hit.antisense
+            if weights.by_strand[strand] >= right_strand:
+                faces_right = True
+                fate = hit.kind if hit.transcript < transcripts else fate
+            weight = _weight(hit, lowest, weights, reference)
+            # Tiles come last, and borrow the factor of a transcript.
+            if needs_gc and hit.transcript < transcripts:
+                start, span = fragment_of(hit, reference.lengths[hit.transcript], weights.spans)
+                gc = weights.curves[gc_bin(reference, hit.transcript, start, span)]
+            weight *= gc
+            if kept and rows.entries[used + kept - 1] == hit.transcript:
                 kept -= 1
-                log_weight = np.logaddexp(log_weight, log_weights[kept])
-            rows.entries[used + kept], log_weights[kept] = transcript, log_weight
-            best = max(best, log_weight)
+                weight += found[kept]
+            rows.entries[used + kept], found[kept] = hit.transcript, weight
+            best = max(best, weight)
             kept += 1
         first = used
-        for number in range(kept if counted else 0):
-            if best - log_weights[number] < NEGLIGIBLE:
-                rows.entries[used] = make_entry(
-                    rows.entries[first + number], best - log_weights[number]
-                )
+        for number in range(kept * faces_right):
+            deficit = np.log(best / found[number]) if found[number] < best else 0.0
+            if deficit < NEGLIGIBLE:
+                rows.entries[used] = make_entry(rows.entries[first + number], deficit)
                 used += 1
-        lone_mates += lone * counted
-        rows.offsets[fragment + 1] = used
-        begin += size
-    return rows, lone_mates
+        fates[fragment], rows.offsets[fragment + 1] = fate, used
+    return rows, fates

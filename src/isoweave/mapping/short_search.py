@@ -93,7 +93,7 @@ def search_fragment(
     for number in range(count):
         first, second = search.pairs[number, 0], search.pairs[number, 1]
         cost = (first & NOTE) + (second & NOTE)
-        hits[number] = make_hit(reads, row, index.sequences, first, second, cost)
+        hits[number] = make_hit(reads, row, first, second, cost)
     if count == 0:
         firsts = firsts[: len(firsts) * _can_stand_alone(reads, row, index.sequences, firsts)]
         seconds = seconds[
@@ -105,10 +105,10 @@ def search_fragment(
         if not (use_first or use_second):
             return DISCORDANT
         for first in firsts[: len(firsts) * use_first]:
-            hits[count] = make_hit(reads, row, index.sequences, first, ABSENT, first & NOTE)
+            hits[count] = make_hit(reads, row, first, ABSENT, first & NOTE)
             count += 1
         for second in seconds[: min(len(seconds) * use_second, len(hits) - count)]:
-            hits[count] = make_hit(reads, row, index.sequences, ABSENT, second, second & NOTE)
+            hits[count] = make_hit(reads, row, ABSENT, second, second & NOTE)
             count += 1
         _sort(hits[:count])
     return keep_best(hits[:count])[0]

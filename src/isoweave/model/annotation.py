@@ -20,6 +20,10 @@ class Structures:
     """With `cds_ends`, the genomic span of the CDS, stop codon included; -1 if there is none."""
     cds_ends: Ints
 
+    def spans(self) -> tuple[Ints, Ints]:
+        """The start and end of each transcript. All must have exons."""
+        return self.exon_starts[self.exon_offsets[:-1]], self.exon_ends[self.exon_offsets[1:] - 1]
+
 
 @dataclass(frozen=True)
 class Annotation:

@@ -3,3 +3,4 @@
 from typing import Literal
 
 PriorChoice = Literal["learned", "lognormal", "none"]
+CoverageChoice = Literal["auto", "full-length", "3-prime-tag", "uniform"]

@@ -1,6 +1,6 @@
 """What one library says about the transcripts. Every platform produces this; the fit reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -30,6 +30,13 @@ class Evidence:
     weights: Floats
     """float32, all positive."""
     effective_lengths: Floats
+    background_hosts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Unspliced RNA and DNA are further columns of P, numbered after the transcripts.
+
+    Each lies over one gene, and this names a transcript of that gene.
+    """
+    background_lengths: Floats = field(default_factory=lambda: np.empty(0))
+    """Their effective lengths."""
 
     @property
     def rows(self) -> tuple[Floats, Ints, Ints, Floats]:

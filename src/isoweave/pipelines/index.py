@@ -1,6 +1,7 @@
 """`isoweave index`."""
 
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import polars as pl
@@ -10,9 +11,10 @@ from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder
 from isoweave.formats.reference import read_reference
 from isoweave.formats.transcript_fasta import write_transcripts
+from isoweave.mapping.genome_index import GenomeCollector
 from isoweave.mapping.seeds import build_seed_index, stored_arrays
 from isoweave.runtime.progress import Progress, silent
-from isoweave.runtime.threads import thread_count
+from isoweave.runtime.threads import ordered_map, thread_count
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,19 @@ def index(
     inputs = {"transcripts": transcripts, "genome": genome, "annotation": annotation}
     with output_folder(output, "index") as folder:
         arguments = {**inputs, "fasta": fasta, "threads": thread_count(threads)}
-        reference = read_reference(**inputs, progress=progress)
+        collector = GenomeCollector()
+        reference = read_reference(**inputs, progress=progress, keep_contig=collector.add)
         table = reference.transcripts
         if fasta:
             write_transcripts(folder / "transcripts.fa", reference)
         progress("Finding seeds", None)
-        arrays = stored_arrays(build_seed_index(reference.sequences))
+        parts = [lambda: stored_arrays(build_seed_index(reference.sequences))]
+        if genome and table.structures:
+            aliases = reference.notes["contig_aliases"]
+            contigs = [aliases.get(chrom, chrom) for chrom in table.structures.chroms]
+            parts.append(lambda: collector.arrays(table, contigs))
+        built = ordered_map(call, parts, thread_count(threads))
+        arrays = {name: array for part in built for name, array in part.items()}
         content = {
             "arguments": arguments,
             "inputs": {name: path for name, path in inputs.items() if path},

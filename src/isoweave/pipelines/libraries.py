@@ -10,6 +10,7 @@ from isoweave.formats.count_tables import read_long_counts
 from isoweave.formats.index_folder import IndexFolder
 from isoweave.formats.inputs import PathLike, reading, size_on_disk
 from isoweave.formats.lanes import Lane, read_batches
+from isoweave.mapping.genome_index import restore_genome
 from isoweave.mapping.seeds import restore_seed_index
 from isoweave.mapping.short_library import map_short_library
 from isoweave.mapping.short_model import Protocol
@@ -72,12 +73,15 @@ def gather_evidence(
     if sources.read_files():
         size = size_on_disk(*sources.read_files())
         is_small = size is not None and size < _LARGE_INPUT_BYTES
-        seeds = restore_seed_index(partial(index.array, mapped=is_small))
+        load = partial(index.array, mapped=is_small)
+        seeds, genome = restore_seed_index(load), None
+        if sources.short and "genome_bits" in index.summary["arrays"]:
+            genome = restore_genome(index.array)
     for number, lanes in enumerate(sources.short, 1):
         files = [path for lane in lanes for path in lane]
         batches = read_batches(lanes, threads, progress("Mapping reads", size_on_disk(*files)))
         short = map_short_library(
-            os.fspath(files[0]), batches, seeds, transcripts, protocol, threads
+            os.fspath(files[0]), batches, seeds, genome, transcripts, protocol, threads
         )
         name = "short" if number == 1 else f"short_{number}"
         yield SampleLibrary(name, short.evidence, {"files": files, **short.summary}, short.warnings)

@@ -17,7 +17,7 @@ from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.formats.quant_folder import FORMAT_VERSION, write_salmon_files
 from isoweave.mapping.short_model import Protocol
 from isoweave.model.arrays import Floats, as_tpm
-from isoweave.model.choices import PriorChoice
+from isoweave.model.choices import CoverageChoice, PriorChoice
 from isoweave.model.strandedness import StrandChoice
 from isoweave.model.transcripts import Transcripts
 from isoweave.pipelines.bias import kind_of, read_bias, sharing_warnings
@@ -65,6 +65,7 @@ def quant(
     force_strandedness: bool = False,
     fragment_mean: float = Protocol.fragment_mean,
     fragment_sd: float = Protocol.fragment_sd,
+    coverage: CoverageChoice = "auto",
     prior: PriorChoice = "learned",
     replicates: int = FitOptions.replicates,
     compare_short_only: bool = False,
@@ -89,7 +90,7 @@ def quant(
         sources.check()
     elif sources.read_files() or sources.long_counts:
         raise UsageError("--mapped already holds the sample's reads; give no others")
-    protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd)
+    protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd, coverage)
     threads = thread_count(threads)
     options = FitOptions(prior, replicates, seed, threads, compare_short_only)
 
@@ -150,7 +151,11 @@ def list_sources(
 
 def check_options(arguments: dict[str, Any]) -> None:
     """Those of the options of `quant` that are among `arguments`."""
-    for name, kind in [("prior", PriorChoice), ("strandedness", StrandChoice)]:
+    for name, kind in [
+        ("prior", PriorChoice),
+        ("strandedness", StrandChoice),
+        ("coverage", CoverageChoice),
+    ]:
         if name in arguments and arguments[name] not in get_args(kind):
             raise UsageError(f"{name} must be one of {', '.join(get_args(kind))}")
     for name, low, high in [
@@ -169,7 +174,7 @@ def _salmon_view(
     """`quant.sf`, its replicates and all reads seen, for the short reads if there are any."""
     platform = libraries[0].evidence.platform
     counted = [library for library in libraries if library.evidence.platform == platform]
-    assigned = [library.evidence.counts.sum() for library in counted]
+    assigned = [reads.sum() for reads in result.reads[: len(counted)]]
     effective = np.average([each.evidence.effective_lengths for each in counted], 0, assigned)
     reads_per_abundance = effective * (sum(assigned) / (effective * result.abundance).sum())
     table = pl.DataFrame(
@@ -191,6 +196,8 @@ def _library_summaries(
     summaries = {}
     for at, (library, common) in enumerate(zip(libraries, shared, strict=True)):
         summaries[library.name] = {"platform": library.evidence.platform, **library.summary}
+        if library.evidence.platform == "short":
+            summaries[library.name] |= _unspliced_reads(library.summary, result.reads[at].sum())
         if result.biases[at]:
             is_borrowed = common and libraries[0].evidence.platform == "long"
             dispersion = (common if common and is_borrowed else result.libraries[at]).dispersion
@@ -200,3 +207,19 @@ def _library_summaries(
                 "log_scale_scatter": float(np.sqrt(np.log1p(dispersion))),
             }
     return summaries
+
+
+def _unspliced_reads(summary: dict[str, Any], on_transcripts: float) -> dict[str, Any]:
+    """The fates, once the fit has said how many of the exonic fragments are unspliced."""
+    if summary["genomic_dna_share"] is None:
+        return {"unspliced_share": None}
+    reads = dict(summary["reads"])
+    assigned = {fate: count for fate, count in reads.items() if fate.startswith("assigned")}
+    taken = max(1 - on_transcripts / sum(assigned.values()), 0)
+    for fate, count in assigned.items():
+        reads[fate] -= round(taken * count)
+        reads["unspliced_or_genomic"] += round(taken * count)
+    # Most DNA between genes is not in the index, so its fragments found no match.
+    unseen = min(summary["unindexed_dna_fragments"], reads["no_match"])
+    share = (reads["unspliced_or_genomic"] + unseen) / sum(reads.values())
+    return {"reads": reads, "unspliced_share": round(share, 4)}

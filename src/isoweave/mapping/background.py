@@ -1,0 +1,88 @@
+"""From hits on tiles to the background that the fit sets against the transcripts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from isoweave.mapping.genome_index import GenomeIndex
+from isoweave.mapping.packed import PADDING
+from isoweave.mapping.short_model import ReadModel, tile_factors
+from isoweave.mapping.tiles import INTERGENIC
+from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of
+from isoweave.model.evidence import Evidence
+
+# A unit belongs to the genome if no transcript has this much of a tile's weight.
+_CLEARLY_GENOMIC = 0.05
+# Over this share of genomic fragments, a tile without any of its own may just be unlucky.
+_COMMON_SHARE = 0.02
+_LEAST_INTRON = 100
+# A tile without introns is held at the level of DNA, as firmly as so many fragments would hold it.
+_DNA_WEIGHT = 30.0
+_LEAST_DNA = 1e-5
+
+
+def separate_background(
+    evidence: Evidence, genome: GenomeIndex, model: ReadModel, threads: int
+) -> tuple[Evidence, float]:
+    """Keep the tiles that compete with transcripts. Also return DNA's fragments a base.
+
+    `evidence` has a column for each transcript, each tile, and the rest of the genome.
+    """
+    tiles, count = genome.tiles, len(evidence.effective_lengths)
+    units, columns = rows_of(evidence.offsets), evidence.transcripts
+    is_tile = columns >= count
+    best = np.maximum.reduceat(evidence.weights * ~is_tile, evidence.offsets[:-1])
+    tile_units, tile_columns = units[is_tile], columns[is_tile] - count
+    reads = evidence.counts[tile_units] * evidence.weights[is_tile]
+    is_own = best[tile_units] < _CLEARLY_GENOMIC
+    own, shared = (
+        np.bincount(tile_columns, reads * flags, len(tiles.starts) + 1)[:-1]
+        for flags in (is_own, best[tile_units] > 0)
+    )
+    lengths = (tiles.ends - tiles.starts).astype(np.float64)
+    is_sample = tiles.hosts == INTERGENIC
+    density = _dna_density(own[is_sample]) / lengths[is_sample].max(initial=1)
+    is_common = (
+        evidence.counts[best < _CLEARLY_GENOMIC].sum() > _COMMON_SHARE * evidence.counts.sum()
+    )
+    has_introns = tiles.intronic >= _LEAST_INTRON
+    is_measured = has_introns & ((own >= 0.5) | is_common)
+    kept = np.flatnonzero(~is_sample & (shared > 0) & (is_measured | (density > _LEAST_DNA)))
+
+    sequences = genome.sequence._replace(
+        starts=PADDING + tiles.starts[kept], lengths=(tiles.ends - tiles.starts)[kept]
+    )
+    factors = tile_factors(model, sequences, threads)
+    is_held = ~is_measured[kept]
+    # In a stranded library, DNA gives a tile half of its fragments.
+    on_strand = density / np.where(
+        (model.strandedness != "unstranded") & (tiles.strands[kept] != 0), 2, 1
+    )
+    lengths = factors * (lengths[kept] + is_held * _DNA_WEIGHT / np.maximum(on_strand, _LEAST_DNA))
+    numbers = np.full(count + len(tiles.starts) + 1, -1, np.int32)
+    numbers[:count], numbers[count + kept] = np.arange(count), count + np.arange(len(kept))
+    narrowed = _renumber(evidence, units, numbers[columns], count + np.flatnonzero(is_held))
+    found = replace(narrowed, background_hosts=tiles.hosts[kept], background_lengths=lengths)
+    return found, density
+
+
+def _dna_density(counts: Floats) -> float:
+    """The mean count of the intergenic samples, less those that are plainly transcribed."""
+    mean = float(counts.sum() / max(len(counts), 1))
+    for _ in range(20):
+        usual = counts[counts <= 1.5 * mean + 4 * np.sqrt(mean) + 2]
+        mean = float(usual.sum() / max(len(usual), 1))
+    return mean
+
+
+def _renumber(evidence: Evidence, units: Ints, columns: Ints, held: Ints) -> Evidence:
+    """Without the entries numbered -1, and with a unit of _DNA_WEIGHT for each `held` column."""
+    stays: Flags = columns >= 0
+    sizes = np.bincount(units[stays], minlength=len(evidence.counts))
+    return replace(
+        evidence,
+        counts=np.append(evidence.counts[sizes > 0], np.full(len(held), _DNA_WEIGHT)),
+        offsets=offsets_of(np.append(sizes[sizes > 0], np.ones_like(held))),
+        transcripts=np.append(columns[stays], held.astype(np.int32)),
+        weights=np.append(evidence.weights[stays], np.ones(len(held), np.float32)),
+    )
