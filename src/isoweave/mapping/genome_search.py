@@ -44,7 +44,7 @@ from isoweave.runtime.jit import helper, inline
 
 BOTH_MATES = 2
 
-_WINDOWS = 3
+_WINDOWS = 2
 _PREFETCHED_EXONS = 20
 _BASES_PER_MISMATCH = 10
 _PROBE_MISMATCHES = 6

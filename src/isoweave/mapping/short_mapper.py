@@ -13,7 +13,6 @@ from isoweave.formats.fastq import SEQUENCE_LENGTH, SEQUENCE_START, Records
 from isoweave.mapping.genome_index import Exons, GenomeIndex
 from isoweave.mapping.genome_search import (
     BOTH_MATES,
-    Site,
     add_site,
     find_site,
     insert_hit,
@@ -51,7 +50,6 @@ from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
 from isoweave.mapping.short_packing import empty_rows, known_bases, pack_read
 from isoweave.mapping.short_search import (
     COMMON_SEED,
-    NO_MATCH,
     Genes,
     Search,
     new_search,
@@ -218,10 +216,15 @@ def _score_group(
         size, best = keep_best(hits[: len(pairs)])
         bases = known_bases(reads, row) + known_bases(reads, row + 2)
         easy = MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
-        if size and (best > easy or genes.have_unknown[unpack_hit(hits[0]).transcript]):
+        has_unknown = (
+            size and len(reference.unknown) and genes.have_unknown[unpack_hit(hits[0]).transcript]
+        )
+        if best > easy or has_unknown:
             size = 0
         if genome is not None:
-            size = _settle_with_genome(index, genes, genome, reads, row, search, hits, size, easy)
+            size = _settle_with_genome(
+                index, genes, genome, reads, row, search, hits, size, easy, len(pairs) > 0
+            )
         elif size == 0:
             size = search_fragment(index, genes, reads, row, search, hits)
         out.sizes[fragment] = size
@@ -232,52 +235,42 @@ def _score_group(
 @inline
 def _settle_with_genome(
     index: SeedIndex, genes: Genes, genome: GenomeIndex, reads: Packed, row: int, search: Search,
-    hits: Ints, size: int, easy: int,
+    hits: Ints, size: int, easy: int, has_pairs: bool,
 ) -> int:  # fmt: skip
     """As `search_fragment`, given `size` hits that cost at most `easy`, but with hits on tiles."""
-    site, is_searched = no_site(), size == 0
-    if is_searched:
-        site, size = _search_both(index, genes, genome, reads, row, search, hits, easy)
+    site, is_looked_up = no_site(), False
+    if size == 0:
+        bases = reads.lengths[row] + reads.lengths[row + 2]
+        # The thorough search is slowest on repeats, which introns are full of.
+        if not has_pairs:
+            site, is_looked_up = find_site(genome, reads, row, search.seeds), True
+        if site.cost > COST_MARGIN or is_exonic(genome, site):
+            size = search_fragment(index, genes, reads, row, search, hits)
+            # Without its adapters, a read deserves another try.
+            is_looked_up &= reads.lengths[row] + reads.lengths[row + 2] == bases
     count = transcripts = max(size, 0)
-    begin, cheapest = 0, MAX_COST
+    begin, best, could_be_unspliced = 0, MAX_COST, False
     while begin < transcripts:
         hit, begin = _best_of_gene(genes, hits[:transcripts], begin)
         under, tile = project(genome, reads, row, hit)
-        cheapest = min(cheapest, under.cost)
+        best, could_be_unspliced = min(best, hit.cost), could_be_unspliced or under.cost <= easy
         if tile >= 0:
-            column = len(genes.numbers) + tile
-            count = insert_hit(
-                hits, count, Hit(column, 0, hit.cost, hit.span, hit.kind, hit.antisense)
-            )
+            on_tile = Hit(len(genes.numbers) + tile, 0, hit.cost, hit.span, hit.kind, hit.antisense)
+            count = insert_hit(hits, count, on_tile)
         elif under.cost < MAX_COST:
             count = add_site(genome, under, True, hits, count)
+    lacks_mate = count > 0 and unpack_hit(hits[0]).kind != PAIR and reads.lengths[row + 2] > 0
     # A poor match without a junction may be of a repeat whose true copy lies in an intron.
-    if not is_searched and COST_MARGIN < cheapest <= easy:
+    is_poor = lacks_mate or best > (COST_MARGIN if could_be_unspliced else 2 * COST_MARGIN)
+    if is_poor and not is_looked_up:
         site = find_site(genome, reads, row, search.seeds)
-    if site.cost < MAX_COST:
+    if lacks_mate and site.mates == BOTH_MATES:
+        # The cost of a pair cannot be weighed against that of one mate.
+        if site.cost <= best + easy:
+            return add_site(genome, site, site.cost <= easy, hits, 0)
+    elif site.cost < MAX_COST:
         count = add_site(genome, site, site.cost <= easy, hits, count)
     return keep_best(hits[:count])[0] if count > transcripts else size
-
-
-@helper
-def _search_both(
-    index: SeedIndex, genes: Genes, genome: GenomeIndex, reads: Packed, row: int, search: Search,
-    hits: Ints, easy: int,
-) -> tuple[Site, int]:  # fmt: skip
-    """A fragment's site on the genome, and what `search_fragment` returns."""
-    site, bases = find_site(genome, reads, row, search.seeds), reads.lengths[row : row + 4].sum()
-    # The thorough search is slowest on repeats, which is what introns are full of.
-    if site.cost <= COST_MARGIN and not is_exonic(genome, site):
-        return site, NO_MATCH
-    size = search_fragment(index, genes, reads, row, search, hits)
-    if reads.lengths[row : row + 4].sum() < bases:
-        # Adapters have been cut off.
-        site = find_site(genome, reads, row, search.seeds)
-    if size > 0 and unpack_hit(hits[0]).kind != PAIR and site.mates == BOTH_MATES:
-        # The cost of a pair cannot be weighed against that of one mate.
-        is_better = site.cost <= keep_best(hits[:size])[1] + easy
-        return (site, NO_MATCH) if is_better else (no_site(), size)
-    return site, size
 
 
 @inline
