@@ -119,6 +119,16 @@ def test_unbiased_reads_are_left_exactly_as_they_are(world, tmp_path):
     assert corrected.quant.equals(plain.quant)
 
 
+def test_lumps_that_differ_from_gene_to_gene_are_no_bias(world, tmp_path):
+    random = np.random.default_rng(5)
+
+    def lumps(distance):
+        return random.lognormal(0, 1, len(distance))[distance // 400]
+
+    result, _ = quantify(world, tmp_path, {"from_3_prime": lumps})
+    assert result.summary["libraries"]["short"]["biases_found"] == []
+
+
 @pytest.mark.parametrize(("ends", "span"), [(2, 150), (1, 60)])
 def test_tags_are_recognised_and_get_no_length_correction(world, tmp_path, ends, span):
     near_the_end = {"from_3_prime": lambda distance: np.exp(-(((distance - 150) / 150) ** 2))}

@@ -1,6 +1,6 @@
 """FASTA files of transcripts or genomes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -31,7 +31,7 @@ def read_fasta(
     advance: Advance = ignore,
     longest: int = LONGEST_CONTIG,
     if_longer: str = "split it",
-) -> Iterator[tuple[str, Bytes]]:
+) -> Generator[tuple[str, Bytes]]:
     """Each record's whole header line, without `>`, and its base codes."""
     for (number, header), pieces in groupby(_pieces(path, advance), itemgetter(0)):
         if not header:

@@ -90,7 +90,7 @@ def gc_bin(sequences: Packed, row: int, start: int, span: int) -> int:
     for offset in range(0, span, WORD):
         word = bases_at(sequences.bits, first + offset, min(WORD, span - offset))
         strong += popcount((word ^ word >> 1) & LOW_BITS)
-    return int(_SHARES * strong / (span + 0.01)) + _GC
+    return int(_SHARES * strong / (span + 0.01) + _GC)
 
 
 @inline

@@ -65,7 +65,8 @@ def choose_sample(
     seen = Places(
         rows_of(offsets), numbers, _hit_bins(hits[chosen], reference, spans), weights[chosen]
     )
-    lengths, reads = reference.lengths[present], np.ones(len(present))
+    lengths = reference.lengths[present]
+    reads: Floats = np.ones(len(present))
     for _ in range(_ROUGH_ROUNDS):
         reads = share_fragments(
             seen, seen.weights, reads / np.maximum(lengths - spans.means[-1], 50)

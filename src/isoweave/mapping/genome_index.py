@@ -163,7 +163,7 @@ def _place_exons(
         np.append(starts, 0),
         np.append(sole_tiles(tiles, starts, ends), 0),
     )
-    exons = Exons(np.column_stack(columns).astype(np.int32), np.column_stack(rows))
+    exons = Exons(np.column_stack(columns), np.column_stack(rows))
     starts, ends = merge_intervals(
         starts[starts >= 0] // STRIDE, (ends[starts >= 0] - 1) // STRIDE + 1
     )
@@ -187,7 +187,7 @@ def _intergenic_samples(bases: Bytes, starts: Ints, ends: Ints) -> Ints:
     ended_before = np.searchsorted(ends, samples - _SAMPLE_LENGTH)
     samples = samples[np.searchsorted(starts, samples + 2 * _SAMPLE_LENGTH) == ended_before]
     is_known = [bases[start : start + _SAMPLE_LENGTH].max() < UNKNOWN for start in samples]
-    return samples[np.array(is_known, np.bool_)]
+    return np.compress(is_known, samples)
 
 
 @inline

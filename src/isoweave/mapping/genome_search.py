@@ -6,8 +6,6 @@ one more number stands for anywhere else.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from isoweave.mapping.genome_index import (
     BEFORE,
     FIRST,
@@ -103,7 +101,7 @@ def find_site(genome: GenomeIndex, reads: Packed, row: int, hashes: Ints) -> Sit
                 if seed == 0:
                     break
                 if seed & mask == check:
-                    position = ((np.int64(seed) >> genome.check_bits) - 1) * STRIDE
+                    position = ((int(seed) >> genome.check_bits) - 1) * STRIDE
                     site = _follow_seed(
                         genome.sequence, reads, row, mate, first + offset, position, best
                     )
@@ -179,7 +177,7 @@ def project(genome: GenomeIndex, reads: Packed, row: int, hit: Hit) -> tuple[Sit
     Also its only tile, or -1 if that has to be looked up.
     """
     own, exons = genome.exons.of_transcript[hit.transcript], genome.exons.rows
-    first, last, is_minus = np.int64(own[FIRST]), np.int64(own[LAST]), np.int64(own[IS_MINUS])
+    first, last, is_minus = own[FIRST], own[LAST], own[IS_MINUS]
     if first < 0 or hit.start == MAX_START:
         return no_site(), -1
     left = exons[first, BEFORE] + hit.start

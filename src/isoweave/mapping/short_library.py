@@ -53,6 +53,7 @@ _FATES = {
     "mates_in_different_genes": [DISCORDANT],
 }
 _FATE_CODES = range(DISCORDANT, WRONG_STRAND + 1)
+_MUCH_UNMATCHED = 0.15
 _SHOWN_DISTANCES = np.array([0, 50, 100, 200, 350, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000])
 _SHOWN_GC = np.arange(20, 81, 5) / 100
 
@@ -213,6 +214,11 @@ def _check_fates(
             f"only {(pairs + lone) / total:.1%} of the fragments were assigned; likely causes are "
             f"another species, an incomplete reference, rRNA{unspliced} or genomic DNA"
         )
+    elif not has_genome and reads["no_match"] > _MUCH_UNMATCHED * total:
+        warnings.append(
+            f"{reads['no_match'] / total:.0%} of the fragments match no transcript; if they are "
+            "unspliced RNA, it inflates retained introns, which an index made with --genome prevents"
+        )
     if paired and lone > pairs:
         warnings.append(
             "most fragments were assigned by one read; the other may be a barcode or of poor "
@@ -231,7 +237,7 @@ def _summary(model: ReadModel, reads: dict[str, int], paired: bool) -> dict[str,
     mean = float(density @ spans)
 
     def shown(curve: str, values: Any) -> Floats:
-        return np.interp(values, BIN_VALUES[curve], model.bias.curves[CURVES[curve]]).round(4)
+        return np.round(np.interp(values, BIN_VALUES[curve], model.bias.curves[CURVES[curve]]), 4)
 
     return {
         "layout": "paired" if paired else "single-end",

@@ -78,7 +78,7 @@ class Weights(NamedTuple):
     """For the transcripts, and then the tiles."""
     curves: Floats
     spans: Spans
-    has_position_bias: bool
+    is_biased: bool
     has_gc_bias: bool
 
 
@@ -142,7 +142,7 @@ def learn_read_model(
             without_strand=without_strand,
             curves=NO_BIAS.curves,
             spans=tabulate_spans(density),
-            has_position_bias=False,
+            is_biased=False,
             has_gc_bias=False,
         )
         unbiased = ReadModel(
@@ -178,6 +178,9 @@ def _with_bias(model: ReadModel, bias: Bias, reference: Packed, threads: int) ->
         np.minimum(lengths, _USUAL_LENGTH)
     ]
     effective = model.effective_lengths * factors * scales
+    # Only their ratios matter, so they are made as long as they can sensibly be.
+    stretch = np.min(np.maximum(lengths, _USUAL_LENGTH) / effective)
+    scales, effective = stretch * scales, stretch * effective
     if bias.is_tag:
         # A molecule gives one tag whatever its length, so the curves only say where tags fall.
         scales *= np.median(effective) / effective
@@ -187,7 +190,7 @@ def _with_bias(model: ReadModel, bias: Bias, reference: Packed, threads: int) ->
     weights = model.weights._replace(
         by_transcript=by_transcript,
         curves=bias.curves,
-        has_position_bias=bias.is_tag or bias.found != ["gc"],
+        is_biased=True,
         has_gc_bias="gc" in bias.found,
     )
     return replace(model, effective_lengths=effective, bias=bias, weights=weights)
@@ -287,11 +290,11 @@ def _weight(hit: Hit, lowest_cost: int, weights: Weights, reference: Packed) -> 
     length = reference.lengths[hit.transcript]
     fit = weights.by_span[lone, room_of(hit, length) if lone else hit.span]
     weight *= min(fit * weights.by_transcript[hit.transcript, 0], 1.0)
-    if weights.has_position_bias:
+    if weights.is_biased:
         start, span = fragment_of(hit, length, weights.spans)
         weight *= position_factor(weights.curves, length, start, span)
         weight *= weights.by_transcript[hit.transcript, 1]
-    return weight
+    return float(weight)
 
 
 @inline
