@@ -19,7 +19,7 @@ from isoweave.runtime.threads import ordered_map
 DISTANCE_STEP = 8
 _DISTANCES, _SHARES = 2048, 128
 _CENTRES = np.arange(_DISTANCES) + 0.5
-BIN_VALUES = {
+BIN_VALUES: dict[str, Floats] = {
     "from_3_prime": _CENTRES * DISTANCE_STEP,
     "from_5_prime": _CENTRES * DISTANCE_STEP,
     "along": _CENTRES[:_SHARES] / _SHARES,

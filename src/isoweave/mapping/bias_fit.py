@@ -21,20 +21,19 @@ _FAR = [*_NEAR, 550, 850, 1300, 2000, 3000, 4500, 6500, 9000, 13_000]
 _ALONG = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
 _GC = [0.15, *np.arange(0.25, 0.76, 0.05).tolist(), 0.85]
 _LEAST_FACTOR = {"from_3_prime": 1e-3, "from_5_prime": 1e-3, "along": 1e-2, "gc": 1e-2}
+_POSITIONS = [[], ["from_3_prime"], ["from_5_prime"], ["from_3_prime", "from_5_prime"], ["along"]]
 
 _ROUNDS = 14
 _TESTING_ROUND = 2
 _SHARING_STEPS = 4
-_OVERSHOOT = 1.3
+_OVERSHOOT = 1.4
 _LARGEST_STEP = 1.5
 _SETTLED = 0.015
 # How far a knot's log is expected to lie from the line through its neighbours, from the knot
 # before it, and from 0.
-_BEND, _RISE, _REACH = 0.1, 0.4, 10.0
+_BEND, _RISE, _RISE_PER_BASE, _REACH = 0.1, 0.4, 1e-3, 10.0
 # A curve is kept if its chi-square is above this, plus so much a knot and so much a fragment.
 _EVIDENCE, _EVIDENCE_PER_KNOT, _EVIDENCE_PER_FRAGMENT = 15, 2, 0.02**2 / 2
-# Isoforms with less than about a fragment are taken for absent, or they would soak up the bias.
-_SPARSITY = 0.5
 
 _LONG = 1500
 _TAG_REACH, _TAG_SHARE = 500, 0.75
@@ -139,7 +138,8 @@ def _basis(from_3_prime: bool) -> _Basis:
         knots.weights[CURVES[name]] = np.column_stack((before + 1 - between, between - before))
         rises, gaps = np.diff(np.eye(len(names))[own], axis=0), np.diff(places)[:, None]
         bends = np.diff(rises / gaps, axis=0) / (1 / gaps[1:] + 1 / gaps[:-1])
-        penalty += bends.T @ bends / _BEND**2 + rises.T @ rises / _RISE**2
+        rises /= np.maximum(_RISE, _RISE_PER_BASE * gaps)
+        penalty += bends.T @ bends / _BEND**2 + rises.T @ rises
     return _Basis(knots, penalty, {name: names == name for name in CURVES})
 
 
@@ -180,8 +180,7 @@ def _called_for(
             pull @ _solve(curvature, pull, active) - price - _EVIDENCE_PER_KNOT * active.sum()
         )
 
-    positions = [], ["from_3_prime"], ["from_5_prime"], ["from_3_prime", "from_5_prime"], ["along"]
-    choices = [position + gc for position in positions for gc in ([], ["gc"])]
+    choices = [position + gc for position in _POSITIONS for gc in ([], ["gc"])]
     return max((choice for choice in choices if set(choice) <= set(names)), key=merit)
 
 
@@ -242,14 +241,14 @@ def _share(sample: Sample, curves: Floats, reads: Floats) -> _Shared:
     fits, places = _biased(hits, curves), _biased(grid, curves)
     totals = np.bincount(grid.owners, places)
     for _ in range(_SHARING_STEPS):
-        abundance = np.maximum(reads - _SPARSITY, 1e-3 * reads + 1e-9) / totals
-        shares, reads = share_fragments(hits, fits, abundance)
-    return _Shared(shares, reads, places * (reads * (reads > 1e-3) / totals)[grid.owners])
+        shares, reads = share_fragments(hits, fits, (reads + 1e-9) / totals)
+    return _Shared(shares, reads, places * (reads * (reads > 0.05) / totals)[grid.owners])
 
 
 def _values(places: Places, name: str) -> Floats:
     bins = places.bins[:, list(CURVES).index(name)]
-    return np.take(BIN_VALUES[name], bins - CURVES[name].start)
+    values: Floats = BIN_VALUES[name][bins - CURVES[name].start]
+    return values
 
 
 def _is_tag(sample: Sample, shares: Floats) -> bool:

@@ -236,7 +236,7 @@ def _summary(model: ReadModel, reads: dict[str, int], paired: bool) -> dict[str,
     density, spans = model.fragment_lengths, np.arange(len(model.fragment_lengths))
     mean = float(density @ spans)
 
-    def shown(curve: str, values: Any) -> Floats:
+    def shown(curve: str, values: Ints | Floats) -> Floats:
         return np.round(np.interp(values, BIN_VALUES[curve], model.bias.curves[CURVES[curve]]), 4)
 
     return {
