@@ -15,6 +15,7 @@ def command(
     force_strandedness: ForceStrandedness = False,
     fragment_mean: quant.FragmentMean = 200,
     fragment_sd: quant.FragmentSd = 60,
+    coverage: quant.Coverage = "auto",
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -34,6 +35,7 @@ def command(
             force_strandedness=force_strandedness,
             fragment_mean=fragment_mean,
             fragment_sd=fragment_sd,
+            coverage=coverage,
             threads=threads,
             progress=progress,
         ).summary

@@ -42,6 +42,7 @@ def command(
     replicates: quant.Replicates = 100,
     fragment_mean: quant.FragmentMean = 200,
     fragment_sd: quant.FragmentSd = 60,
+    coverage: quant.Coverage = "auto",
     seed: Seed = 0,
     executor: Annotated[
         str | None, Option(metavar="NAME", help="A Snakemake executor, such as slurm.")

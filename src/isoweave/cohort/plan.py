@@ -138,6 +138,7 @@ class Planner:
         words += [f"--long-counts-column={name}" for name in self.study.count_columns(row)]
         if sample.files["fastq_1"]:
             words.append(f"--strandedness={sample.strandedness}")
+            words.append(f"--coverage={self.request.coverage}")
         if sample.files["fastq_1"] and not sample.files["fastq_2"]:
             words.append(f"--fragment-mean={self.request.fragment_mean:g}")
             words.append(f"--fragment-sd={self.request.fragment_sd:g}")

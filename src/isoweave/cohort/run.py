@@ -16,7 +16,7 @@ from isoweave.cohort.plan import Planner, bam_label, quant_folder
 from isoweave.cohort.study import Request, Study, check_study, needs_quant
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import write_json, write_table
-from isoweave.model.choices import PriorChoice
+from isoweave.model.choices import CoverageChoice, PriorChoice
 from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress, silent
@@ -65,6 +65,7 @@ def run(
     replicates: int = 100,
     fragment_mean: float = 200,
     fragment_sd: float = 60,
+    coverage: CoverageChoice = "auto",
     seed: int = 0,
     executor: str | None = None,
     profile: PathLike | None = None,
@@ -98,6 +99,7 @@ def run(
         seed=seed,
         fragment_mean=float(fragment_mean),
         fragment_sd=float(fragment_sd),
+        coverage=coverage,
         export=check_exports(export),
     )
     engine = choose_engine(executor, _absolute(profile), jobs, threads)

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from isoweave.cohort.jobs import digest
@@ -15,7 +15,7 @@ from isoweave.cohort.merge import RESERVED_NAMES
 from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import open_input
 from isoweave.formats.quant_folder import open_quant
-from isoweave.formats.sample_sheet import FILE_COLUMNS, Sample, SampleSheet, read_sample_sheet
+from isoweave.formats.sample_sheet import Sample, SampleSheet, read_sample_sheet
 from isoweave.formats.spike_ins import read_spike_ins
 from isoweave.model.names import examples
 from isoweave.runtime.errors import InputError, IsoweaveError, UsageError
@@ -47,6 +47,7 @@ class Request:
     seed: int
     fragment_mean: float
     fragment_sd: float
+    coverage: str
     export: Sequence[str]
 
     def files(self) -> dict[str, Path]:
@@ -137,15 +138,7 @@ def _read_sheet(path: Path) -> tuple[SampleSheet | None, list[str]]:
         sheet = read_sample_sheet(path, ())
     except InputError:
         return None, list(_failure(read_sample_sheet, path))
-    used = list(FILE_COLUMNS)
-    tables = [table for each in sheet.samples for table in each.files["long_counts"]]
-    if len(set(tables)) < len(tables) and all(map(Path.exists, tables)):
-        # Samples may share a table; `_count_problems` sees that each has its own column.
-        used.remove("long_counts")
-        kinds = {tuple(filter(each.files.get, FILE_COLUMNS)) for each in sheet.samples}
-        if kinds == {("long_counts",)}:
-            used = []
-    problems = list(_failure(partial(read_sample_sheet, used=used), path))
+    problems = list(_failure(read_sample_sheet, path))
     samples = [
         replace(each, files={k: [p.absolute() for p in paths] for k, paths in each.files.items()})
         for each in sheet.samples

@@ -123,6 +123,8 @@ def _sample_problems(sample: Sample, strands: list[str], used: Collection[str]) 
 
 def _repeated_files(samples: list[Sample], used: Collection[str]) -> Iterator[str]:
     owners: dict[tuple[int, int], str] = {}
+    # One table of counts may hold a column for each sample.
+    used = [column for column in used if column != "long_counts"]
     for sample in samples:
         for path in (path for column in used for path in sample.files[column] if path.exists()):
             status = path.stat()

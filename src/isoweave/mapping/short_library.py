@@ -37,7 +37,7 @@ from isoweave.model.arrays import Floats, Ints, offsets_of
 from isoweave.model.evidence import Evidence
 from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
-from isoweave.runtime.threads import ordered_map
+from isoweave.runtime.threads import meanwhile, ordered_map
 
 PILOT_FRAGMENTS = 500_000
 """The read model is learned from the first so many fragments that map."""
@@ -53,6 +53,7 @@ _FATES = {
     "mates_in_different_genes": [DISCORDANT],
 }
 _FATE_CODES = range(DISCORDANT, WRONG_STRAND + 1)
+_MOST_HELD = 4 * PILOT_FRAGMENTS
 _MUCH_UNMATCHED = 0.15
 _SHOWN_DISTANCES = np.array([0, 50, 100, 200, 350, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000])
 _SHOWN_GC = np.arange(20, 81, 5) / 100
@@ -78,6 +79,36 @@ class _Weighed(NamedTuple):
     paired: bool
 
 
+class _Pilot:
+    """Mapped fragments that wait for the read model."""
+
+    def __init__(self) -> None:
+        self.batches: list[_Mapped] = []
+        self.fragments = 0
+        # The rest are only counted, so that a library of the wrong species takes no memory.
+        self.unmapped = np.zeros(len(_FATE_CODES), np.int64)
+
+    def extend(
+        self,
+        map_batch: Callable[[Batch], _Mapped],
+        batches: Iterator[Batch],
+        wants_more: Callable[[], bool],
+        threads: int,
+    ) -> None:
+        wanted = iter(lambda: next(batches, None) if wants_more() else None, None)
+        for batch in ordered_map(map_batch, wanted, threads):
+            sizes = batch.hits.sizes
+            self.unmapped += _tally(sizes[sizes < 0])
+            if (keep := sizes > 0).any():
+                hits = Hits(sizes[keep], batch.hits.hits.copy())
+                self.batches.append(_Mapped(hits, batch.bases[keep], batch.paired))
+                self.fragments += len(hits.sizes)
+
+    def drain(self) -> Iterator[_Mapped]:
+        while self.batches:
+            yield self.batches.pop(0)
+
+
 def map_short_library(
     name: str,
     batches: Iterator[Batch],
@@ -89,22 +120,31 @@ def map_short_library(
 ) -> ShortLibrary:
     """`name` is what messages call the library."""
     map_batch = partial(_map, index, mark_genes(index, transcripts.gene_numbers), genome)
-    pilot, fates = _map_pilot(map_batch, batches, threads)
+    pilot = _Pilot()
+    pilot.extend(map_batch, batches, lambda: pilot.fragments < PILOT_FRAGMENTS, threads)
     without_strand = transcripts.without_strand
     if genome:
         without_strand = np.concatenate((without_strand, genome.tiles.strands == 0, [True]))
-    hits, bases = _transcript_hits(pilot, len(transcripts.ids))
+    hits, bases = _transcript_hits(pilot.batches, len(transcripts.ids))
     if not len(hits.sizes):
-        on_genome = np.full(sum(len(batch.bases) for batch in pilot), ON_GENOME)
-        raise _nothing_assigned(name, _named(fates + _tally(on_genome)))
+        on_genome = np.full(pilot.fragments, ON_GENOME)
+        raise _nothing_assigned(name, _named(pilot.unmapped + _tally(on_genome)))
+    learning = meanwhile(
+        partial(learn_read_model, hits, bases, index.sequences, without_strand, protocol, threads),
+        threads,
+    )
+    pilot.extend(
+        map_batch, batches, lambda: not learning.done() and pilot.fragments < _MOST_HELD, threads
+    )
     try:
-        model = learn_read_model(hits, bases, index.sequences, without_strand, protocol, threads)
+        model = learning.result()
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
-    weigh, table, paired = partial(_weigh, model, index), ClassTable(), False
+    weigh, table = partial(_weigh, model, index), ClassTable()
+    fates, paired = pilot.unmapped, False
     for weighed in chain(
-        ordered_map(weigh, pilot, threads),
+        ordered_map(weigh, pilot.drain(), threads),
         ordered_map(lambda batch: weigh(map_batch(batch)), batches, threads),
     ):
         table.add(weighed.rows, weighed.hashes)
@@ -132,27 +172,6 @@ def _map(index: SeedIndex, genes: Genes, genome: GenomeIndex | None, batch: Batc
     bases[: len(second.spans)] += second.spans[:, SEQUENCE_LENGTH]
     hits = map_fragments(index, genes, genome, first, second)
     return _Mapped(hits, bases, len(second.spans) > 0)
-
-
-def _map_pilot(
-    map_batch: Callable[[Batch], _Mapped], batches: Iterator[Batch], threads: int
-) -> tuple[list[_Mapped], Ints]:
-    """The first fragments that map, and the fates of those between them that do not."""
-    pilot, mapped, fates = [], 0, np.zeros(len(_FATE_CODES), np.int64)
-
-    def pilot_batches() -> Iterator[Batch]:
-        while mapped < PILOT_FRAGMENTS and (batch := next(batches, None)):
-            yield batch
-
-    for batch in ordered_map(map_batch, pilot_batches(), threads):
-        # Only mapped fragments are kept, so that a library of the wrong species takes no memory.
-        sizes = batch.hits.sizes
-        fates += _tally(sizes[sizes < 0])
-        if (keep := sizes > 0).any():
-            hits = Hits(sizes[keep], batch.hits.hits.copy())
-            pilot.append(_Mapped(hits, batch.bases[keep], batch.paired))
-            mapped += int(keep.sum())
-    return pilot, fates
 
 
 def _transcript_hits(pilot: list[_Mapped], transcripts: int) -> tuple[Hits, float]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from isoweave.formats.count_tables import read_long_counts
@@ -18,6 +19,7 @@ from isoweave.model.evidence import Evidence, evidence_from_counts
 from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress
+from isoweave.runtime.threads import meanwhile
 
 # Past this much input, it pays to copy the index into huge pages rather than map its files.
 _LARGE_INPUT_BYTES = 200_000_000
@@ -74,14 +76,16 @@ def gather_evidence(
         size = size_on_disk(*sources.read_files())
         is_small = size is not None and size < _LARGE_INPUT_BYTES
         load = partial(index.array, mapped=is_small)
-        seeds, genome = restore_seed_index(load), None
-        if sources.short and "genome_bits" in index.summary["arrays"]:
-            genome = restore_genome(index.array)
+        seeds = meanwhile(partial(restore_seed_index, load), threads)
+    has_genome = sources.short and "genome_bits" in index.summary["arrays"]
+    genome = restore_genome(index.array) if has_genome else None
     for number, lanes in enumerate(sources.short, 1):
         files = [path for lane in lanes for path in lane]
         batches = read_batches(lanes, threads, progress("Mapping reads", size_on_disk(*files)))
+        # Numba starts up, for the first batch, while the seeds are still being read.
+        batches = chain([next(batches)], batches)
         short = map_short_library(
-            os.fspath(files[0]), batches, seeds, genome, transcripts, protocol, threads
+            os.fspath(files[0]), batches, seeds.result(), genome, transcripts, protocol, threads
         )
         name = "short" if number == 1 else f"short_{number}"
         yield SampleLibrary(name, short.evidence, {"files": files, **short.summary}, short.warnings)
@@ -90,7 +94,7 @@ def gather_evidence(
         from isoweave.mapping.long_library import map_long_library
 
         advance = progress("Mapping long reads", size_on_disk(path))
-        long = map_long_library(path, seeds, transcripts, threads, advance)
+        long = map_long_library(path, seeds.result(), transcripts, threads, advance)
         summary = {"files": [path], **long.summary}
         yield SampleLibrary(
             f"long_{number}", long.evidence, summary, long.warnings, long.full_length

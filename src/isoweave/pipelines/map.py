@@ -10,6 +10,7 @@ from isoweave.formats.index_folder import open_index
 from isoweave.formats.inputs import PathLike
 from isoweave.formats.outputs import output_folder
 from isoweave.mapping.short_model import Protocol
+from isoweave.model.choices import CoverageChoice
 from isoweave.model.strandedness import StrandChoice
 from isoweave.pipelines.libraries import gather_evidence
 from isoweave.pipelines.mapped_folder import index_checksum, write_mapped
@@ -37,6 +38,7 @@ def map_sample(
     force_strandedness: bool = False,
     fragment_mean: float = Protocol.fragment_mean,
     fragment_sd: float = Protocol.fragment_sd,
+    coverage: CoverageChoice = "auto",
     threads: int | None = None,
     progress: Progress = silent,
 ) -> MapResult:
@@ -47,7 +49,7 @@ def map_sample(
     if not (sources.short and (sources.long or sources.long_counts)):
         raise UsageError("give both short and long reads; other samples go straight to `quant`")
     sources.check()
-    protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd)
+    protocol = Protocol(strandedness, force_strandedness, fragment_mean, fragment_sd, coverage)
     threads, stored = thread_count(threads), open_index(index)
     with output_folder(output, "map") as folder:
         transcripts = stored.transcripts()

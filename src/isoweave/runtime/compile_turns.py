@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numba.core import event
 
-from isoweave.runtime.jit import _cache_folder
+from isoweave.runtime.jit import cache_folder
 
 
 class _Turns(event.Listener):  # type: ignore[misc]
@@ -33,4 +33,4 @@ class _Turns(event.Listener):  # type: ignore[misc]
 def take_turns() -> None:
     # Without a cache to write, there is nothing to wait for.
     with suppress(OSError):
-        event.register("numba:compiler_lock", _Turns(_cache_folder(Path(__file__)) / "lock"))
+        event.register("numba:compiler_lock", _Turns(cache_folder(Path(__file__)) / "lock"))

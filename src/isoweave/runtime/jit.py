@@ -33,7 +33,7 @@ def kernel(function: Function) -> Function:
     default_folder = numba.config.CACHE_DIR
     # With no writable folder the kernel still works, and is compiled in every run.
     with suppress(OSError, RuntimeError):
-        folder = _cache_folder(Path(function.__code__.co_filename))
+        folder = cache_folder(Path(function.__code__.co_filename))
         if os.access(folder, os.W_OK):
             numba.config.CACHE_DIR = str(folder)
             compiled.enable_caching()
@@ -61,7 +61,7 @@ def vectorized(function: Function) -> Function:
 
 
 @cache
-def _cache_folder(source: Path) -> Path:
+def cache_folder(source: Path) -> Path:
     """Numba notices changes only in a kernel's own file, so the folder's name covers the rest."""
     machine = [sys.version, numba.__version__, binding.get_host_cpu_features().flatten()]
     key = hashlib.sha256(repr([*machine, numba.config.BOUNDSCHECK]).encode())

@@ -46,6 +46,14 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
+def meanwhile(function: Callable[[], Result], threads: int) -> Future[Result]:
+    """Start `function` on a thread of its own; with only one thread, finish it first."""
+    pool = ThreadPoolExecutor(1)
+    outcome = pool.submit(function)
+    pool.shutdown(wait=threads == 1)
+    return outcome
+
+
 def read_ahead(items: Generator[Item], depth: int = 3) -> Generator[Item]:
     """The same items, made on a thread of their own that starts at once."""
     ready: queue.Queue[tuple[Item] | BaseException | None] = queue.Queue(depth)
