@@ -1,10 +1,11 @@
 """Whole-process time and memory of `index` and `quant`, beside kallisto and salmon.
 
-The speed reference, gzipped 2x100 pairs, 2 threads. The peers' indexes take over 20 minutes to
+The speed reference, gzipped 2x100 pairs, 2 threads. The peers' indexes take over 30 minutes to
 build, so they are built, and timed, once.
 """
 
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -12,13 +13,26 @@ from pathlib import Path
 
 from harness import ISOWEAVE, best_of, parser, run, verdict
 from peers import kallisto_command, salmon_command
-from references import kallisto_index, salmon_index, speed_reference
+from references import kallisto_index, salmon_index, speed_genome, speed_reference
 from samples import own_reads
 from truths import KINDS, true_tpm
 
 import isoweave
 from isoweave.formats.reference import read_reference
+from isoweave.simulate.fragments import FragmentModel
 from isoweave.simulate.short_reads import ShortReadModel, short_read_blocks
+
+BIASED = ShortReadModel(fragments=FragmentModel(three_prime_bias=1 / 3, gc_bias=1.0))
+INFLATE = """
+import sys, threading, xopen
+def drain(path):
+    buffer = bytearray(1 << 18)
+    with xopen.xopen(path, "rb", threads=0) as stream:
+        while stream.readinto(buffer):
+            pass
+for path in sys.argv[1:]:
+    threading.Thread(target=drain, args=[path]).start()
+"""
 
 
 def through_pipes(reference, tpm, pairs, work, quant):
@@ -43,51 +57,69 @@ def main():
     options.add_argument("--truth", default="tra2", choices=KINDS)
     options.add_argument("--repeats", type=int, default=2, help="of isoweave; the best counts")
     options.add_argument("--deep-pairs", type=int, default=100_000_000, help="0 skips this run")
+    options.add_argument("--newer-kallisto", type=Path, help="the program, as kb-python has it")
     options.add_argument("--skip-salmon", action="store_true")
     arguments = options.parse_args()
-    cache, repeats = arguments.cache / "speed", arguments.repeats
+    cache, repeats, pairs = arguments.cache / "speed", arguments.repeats, arguments.pairs
     fasta, annotation = speed_reference(arguments.data, arguments.cache)
+    genome = speed_genome(annotation, arguments.cache)
     reference = read_reference(transcripts=fasta, genome=None, annotation=annotation)
     tpm = true_tpm(arguments.truth, reference.transcripts, arguments.data, seed=1)
-    sample = cache / f"{arguments.truth}-{arguments.pairs}"
-    reads = own_reads(sample, reference, tpm, arguments.pairs, ShortReadModel(), seed=1)
+    sample = f"{arguments.truth}-{pairs}"
+    reads = own_reads(cache / sample, reference, tpm, pairs, ShortReadModel(), seed=1)
+    biased = own_reads(cache / f"biased-{sample}", reference, tpm, pairs, BIASED, seed=1)
+
+    def show(label, cost):
+        print(f"{label}: {cost}", flush=True)
+        return cost
+
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        inputs = ["--transcripts", fasta, "--annotation", annotation]
-        indexing = best_of(
-            repeats, *ISOWEAVE, "index", *inputs, "--threads", 2, "-o", work / "index"
-        )
+
+        def index(flag, source):
+            inputs = [f"--{flag}", source, "--annotation", annotation]
+            return best_of(repeats, *ISOWEAVE, "index", *inputs, "--threads", 2, "-o", work / flag)
+
+        def command(index="transcripts", threads=2, replicates=0):
+            flags = ["-i", work / index, "--threads", threads, "--replicates", replicates]
+            return [*ISOWEAVE, "quant", *flags, "-o", work / "quant"]
+
+        def quant(files=reads, **flags):
+            return best_of(repeats, *command(**flags), "-1", files[0], "-2", files[1])
+
+        indexing = show("index --transcripts", index("transcripts", fasta))
+        genome_indexing = show("index --genome", index("genome", genome))
         peer_index, peer_indexing = kallisto_index(fasta, cache)
-        quant = [*ISOWEAVE, "quant", "-i", work / "index", "--threads", 2, "-o", work / "quant"]
-        mates = ["-1", reads[0], "-2", reads[1]]
-        costs = {
-            "isoweave index": indexing,
-            "kallisto index": peer_indexing,
-            "quant --replicates 0": (bare := best_of(repeats, *quant, *mates, "--replicates", 0)),
-            "quant": (default := best_of(repeats, *quant, *mates)),
-            "kallisto quant": (
-                peer := run(*kallisto_command(peer_index, reads, work / "kallisto"))
-            ),
-        }
+        show("kallisto index", peer_indexing)
+        bare = show("quant --replicates 0", quant())
+        single = show("the same on 1 thread", quant(threads=1))
+        default = show("quant", quant(replicates=100))
+        show("quant --replicates 0, biased reads", quant(biased))
+        everything = show("the same, with the genome", quant(biased, index="genome"))
+        show("only inflating", best_of(repeats, sys.executable, "-c", INFLATE, *reads))
+        peer = show("kallisto quant", run(*kallisto_command(peer_index, reads, work / "k")))
+        if program := arguments.newer_kallisto:
+            newer = kallisto_index(fasta, cache / "newer", program)[0]
+            show("newer kallisto", run(*kallisto_command(newer, reads, work / "k", 2, program)))
         if not arguments.skip_salmon:
-            costs["salmon quant"] = run(
-                *salmon_command(salmon_index(fasta, cache)[0], reads, work / "s")
-            )
-        for label, cost in costs.items():
-            print(f"{label}: {cost}", flush=True)
+            show("salmon", run(*salmon_command(salmon_index(fasta, cache)[0], reads, work / "s")))
         start, files = time.perf_counter(), {"reads_1": reads[0], "reads_2": reads[1]}
-        isoweave.quant(work / "index", work / "quant", **files, replicates=0, threads=2)
+        isoweave.quant(work / "transcripts", work / "quant", **files, replicates=0, threads=2)
         print(f"isoweave.quant(replicates=0), in this process: {time.perf_counter() - start:.1f} s")
 
-        for target, ratio, least in [
-            ("quant --replicates 0", peer.seconds / bare.seconds, 3),
-            ("quant", peer.seconds / default.seconds, 1),
-            ("index", peer_indexing.seconds / indexing.seconds, 20),
+        for target, slow, fast, least in [
+            ("quant --replicates 0 against kallisto", peer, bare, 4),
+            ("the same with every correction at work", peer, everything, 4),
+            ("quant against kallisto", peer, default, 1),
+            ("2 threads against 1", single, bare, 1.7),
+            ("index against kallisto", peer_indexing, indexing, 20),
         ]:
-            verdict(f"{target}, {least}x as fast as kallisto", f"{ratio:.1f}x", ratio >= least)
-        peaks = [("quant", bare, 2), ("index", indexing, 4)]
+            ratio = slow.seconds / fast.seconds
+            verdict(f"{target}, {least}x as fast", f"{ratio:.2f}x", ratio >= least)
+        peaks = [("quant", bare, 2), ("quant with the genome", everything, 2)]
+        peaks += [("index", indexing, 4), ("index --genome", genome_indexing, 4)]
         if arguments.deep_pairs:
-            deep = through_pipes(reference, tpm, arguments.deep_pairs, work, quant)
+            deep = through_pipes(reference, tpm, arguments.deep_pairs, work, command())
             peaks.append((f"quant of {arguments.deep_pairs:,} pairs", deep, 2))
         for label, cost, limit in peaks:
             verdict(f"{label} in {limit} GB", f"{cost.peak_gb:.2f} GB", cost.peak_gb <= limit)
