@@ -129,7 +129,7 @@ def choose_engine(
 ) -> Engine:
     """A profile's own settings are kept, unless they are given here too."""
     if not find_spec("snakemake"):
-        raise UsageError("`isoweave run` needs Snakemake: pip install 'isoweave[run]'")
+        raise UsageError("`isoweave run` needs Snakemake: in the clone, pip install '.[run]'")
     import psutil
 
     settings = _profile_settings(profile) if profile else {}

@@ -124,7 +124,7 @@ def check_exports(export: str | Sequence[str]) -> list[str]:
         if name not in _LIBRARY_OF:
             raise UsageError(f"--export must be one of {', '.join(_LIBRARY_OF)}")
         if not find_spec(_LIBRARY_OF[name]):
-            raise UsageError(f"--export {name} needs more: pip install 'isoweave[export]'")
+            raise UsageError(f"--export {name} needs more: in the clone, pip install '.[export]'")
     return exports
 
 

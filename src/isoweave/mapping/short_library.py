@@ -17,14 +17,7 @@ from isoweave.mapping.genome_index import GenomeIndex
 from isoweave.mapping.placements import LONE_FORWARD, LONE_REVERSED, PAIR, transcript_of_hit
 from isoweave.mapping.seeds import SeedIndex
 from isoweave.mapping.short_mapper import Hits, map_fragments
-from isoweave.mapping.short_model import (
-    ON_GENOME,
-    WRONG_STRAND,
-    Protocol,
-    ReadModel,
-    learn_read_model,
-    weigh_hits,
-)
+from isoweave.mapping.short_model import Protocol, ReadModel, learn_read_model
 from isoweave.mapping.short_search import (
     DISCORDANT,
     NO_MATCH,
@@ -33,6 +26,7 @@ from isoweave.mapping.short_search import (
     Genes,
     mark_genes,
 )
+from isoweave.mapping.short_weights import ON_GENOME, WRONG_STRAND, weigh_hits
 from isoweave.model.arrays import Floats, Ints, offsets_of
 from isoweave.model.evidence import Evidence
 from isoweave.model.transcripts import Transcripts
@@ -236,7 +230,7 @@ def _check_fates(
     elif not has_genome and reads["no_match"] > _MUCH_UNMATCHED * total:
         warnings.append(
             f"{reads['no_match'] / total:.0%} of the fragments match no transcript; if they are "
-            "unspliced RNA, it inflates retained introns, which an index made with --genome prevents"
+            "unspliced RNA, it inflates retained introns unless the index is made with --genome"
         )
     if paired and lone > pairs:
         warnings.append(

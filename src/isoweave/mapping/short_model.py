@@ -7,37 +7,25 @@ import numpy as np
 
 from isoweave.mapping.bias import (
     CURVES,
-    Spans,
-    fragment_of,
-    gc_bin,
     mean_factors,
-    position_factor,
-    room_of,
     tabulate_spans,
 )
 from isoweave.mapping.bias_fit import NO_BIAS, Bias, learn_bias
 from isoweave.mapping.bias_sample import choose_sample
-from isoweave.mapping.classes import NEGLIGIBLE, Rows, make_entry
 from isoweave.mapping.packed import Packed
 from isoweave.mapping.placements import (
     COST_MARGIN,
-    MAX_COST,
-    MAX_PLACEMENTS,
     MAX_SPAN,
     MIN_FRAGMENT,
     PAIR,
-    Hit,
     unpack_hit,
 )
 from isoweave.mapping.short_alignment import MISMATCH
 from isoweave.mapping.short_mapper import Hits
+from isoweave.mapping.short_weights import Weights, hit_weights
 from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of
 from isoweave.model.choices import CoverageChoice
 from isoweave.model.strandedness import StrandChoice, Strandedness, settle_strandedness
-from isoweave.runtime.jit import inline, kernel
-
-ON_GENOME, WRONG_STRAND = 3, 4
-"""Fates of a fragment, beside the kinds of hit and the reasons for having none."""
 
 _SPANS = np.arange(MAX_SPAN + 1)
 _LENGTH_ROUNDS = 5
@@ -62,24 +50,6 @@ class Protocol:
     """With `fragment_sd`, used only where there are no pairs to learn from."""
     fragment_sd: float = 60.0
     coverage: CoverageChoice = "auto"
-
-
-class Weights(NamedTuple):
-    """A hit's weight is the product of these terms."""
-
-    by_span: Floats
-    """Row 0 for pairs, row 1 for the room that a lone mate has."""
-    by_transcript: Floats
-    """A row for each: the boost of its `by_span`, and a further scale."""
-    by_strand: Floats
-    """For a sense hit, an antisense hit, and any hit on a transcript without a strand."""
-    by_cost: Floats
-    without_strand: Flags
-    """For the transcripts, and then the tiles."""
-    curves: Floats
-    spans: Spans
-    is_biased: bool
-    has_gc_bias: bool
 
 
 @dataclass(frozen=True)
@@ -151,7 +121,7 @@ def learn_read_model(
         if protocol.coverage == "uniform":
             return unbiased
         sample = choose_sample(
-            *hits, _plain_weights(hits, weights, reference), reference, weights.spans
+            *hits, hit_weights(hits, weights, reference), reference, weights.spans
         )
         bias = learn_bias(sample) if sample else NO_BIAS
         if protocol.coverage != "auto":
@@ -174,12 +144,11 @@ def _with_bias(model: ReadModel, bias: Bias, reference: Packed, threads: int) ->
     without_gc[CURVES["gc"]] = 1
     every_length = reference._replace(lengths=np.arange(_USUAL_LENGTH + 1))
     by_length = mean_factors(without_gc, every_length, spans, _TRANSCRIPT_STRIDE, 1)
-    scales = np.maximum(_LEAST_END_FACTOR * by_length[-1] / by_length, 1)[
-        np.minimum(lengths, _USUAL_LENGTH)
-    ]
+    boosts = np.maximum(_LEAST_END_FACTOR * by_length[-1] / by_length, 1)
+    scales = boosts[np.minimum(lengths, _USUAL_LENGTH)]
     effective = model.effective_lengths * factors * scales
-    # Only their ratios matter, so they are made as long as they can sensibly be.
-    stretch = np.min(np.maximum(lengths, _USUAL_LENGTH) / effective)
+    # Only their ratios matter, so they are made as long as the transcripts allow.
+    stretch = np.min(np.maximum(lengths, MIN_FRAGMENT) / effective)
     scales, effective = stretch * scales, stretch * effective
     if bias.is_tag:
         # A molecule gives one tag whatever its length, so the curves only say where tags fall.
@@ -277,100 +246,3 @@ def _as_density(weights: Floats) -> Floats:
     density: Floats = (weights / weights.sum() + 1e-8) * (_SPANS >= MIN_FRAGMENT)
     density /= density.sum()
     return density
-
-
-@inline
-def _weight(hit: Hit, lowest_cost: int, weights: Weights, reference: Packed) -> float:
-    """All but the factor for GC."""
-    lone = int(hit.kind != PAIR)
-    weight: float = weights.by_cost[min(hit.cost - lowest_cost, COST_MARGIN)]
-    weight *= weights.by_strand[2 if weights.without_strand[hit.transcript] else hit.antisense]
-    if hit.transcript >= len(reference.lengths):
-        return weight if lone else float(weight * weights.by_span[0, hit.span])
-    length = reference.lengths[hit.transcript]
-    fit = weights.by_span[lone, room_of(hit, length) if lone else hit.span]
-    weight *= min(fit * weights.by_transcript[hit.transcript, 0], 1.0)
-    if weights.is_biased:
-        start, span = fragment_of(hit, length, weights.spans)
-        weight *= position_factor(weights.curves, length, start, span)
-        weight *= weights.by_transcript[hit.transcript, 1]
-    return float(weight)
-
-
-@inline
-def _lowest_cost(hits: Ints) -> int:
-    lowest = MAX_COST
-    for hit in hits:
-        lowest = min(lowest, unpack_hit(hit).cost)
-    return lowest
-
-
-@kernel
-def _plain_weights(hits: Hits, weights: Weights, reference: Packed) -> Floats:
-    found, begin = np.empty(len(hits.hits)), 0
-    for size in hits.sizes:
-        lowest = _lowest_cost(hits.hits[begin : begin + size])
-        for number in range(begin, begin + size):
-            found[number] = _weight(unpack_hit(hits.hits[number]), lowest, weights, reference)
-        begin += size
-    return found
-
-
-@inline
-def _needs_gc(hits: Ints, transcripts: int) -> bool:
-    """Pairs of one span hold much the same bases, so their factors for GC cancel."""
-    first = unpack_hit(hits[0])
-    differs = first.kind != PAIR
-    for word in hits:
-        hit = unpack_hit(word)
-        differs |= hit.span != first.span
-    return differs and len(hits) > 1 and first.transcript < transcripts
-
-
-@kernel
-def weigh_hits(hits: Hits, weights: Weights, reference: Packed) -> tuple[Rows, Ints]:
-    """Each fragment's row, and its fate: the kind of its hits, ON_GENOME, or WRONG_STRAND.
-
-    A fragment without hits keeps its size as its fate. Its row is empty, as is that of one on
-    the wrong strand.
-    """
-    rows = Rows(np.zeros(len(hits.sizes) + 1, np.int64), np.empty(len(hits.hits), np.int32))
-    fates, found, transcripts = hits.sizes.copy(), np.empty(MAX_PLACEMENTS), len(reference.lengths)
-    right_strand = min(weights.by_strand.max(), weights.by_strand[2])
-    begin = used = 0
-    for fragment in range(len(hits.sizes)):
-        own = hits.hits[begin : begin + max(hits.sizes[fragment], 0)]
-        begin += len(own)
-        rows.offsets[fragment + 1] = used
-        if len(own) == 0:
-            continue
-        lowest, best, kept, gc = _lowest_cost(own), 0.0, 0, 1.0
-        needs_gc = weights.has_gc_bias and _needs_gc(own, transcripts)
-        fate = ON_GENOME if unpack_hit(own[0]).transcript >= transcripts else WRONG_STRAND
-        faces_right = False
-        for word in own:
-            hit = unpack_hit(word)
-            strand = 2 if weights.without_strand[hit.transcript] else hit.antisense
-            if weights.by_strand[strand] >= right_strand:
-                faces_right = True
-                fate = hit.kind if hit.transcript < transcripts else fate
-            weight = _weight(hit, lowest, weights, reference)
-            # Tiles come last, and borrow the factor of a transcript.
-            if needs_gc and hit.transcript < transcripts:
-                start, span = fragment_of(hit, reference.lengths[hit.transcript], weights.spans)
-                gc = weights.curves[gc_bin(reference, hit.transcript, start, span)]
-            weight *= gc
-            if kept and rows.entries[used + kept - 1] == hit.transcript:
-                kept -= 1
-                weight += found[kept]
-            rows.entries[used + kept], found[kept] = hit.transcript, weight
-            best = max(best, weight)
-            kept += 1
-        first = used
-        for number in range(kept * faces_right):
-            deficit = np.log(best / found[number]) if found[number] < best else 0.0
-            if deficit < NEGLIGIBLE:
-                rows.entries[used] = make_entry(rows.entries[first + number], deficit)
-                used += 1
-        fates[fragment], rows.offsets[fragment + 1] = fate, used
-    return rows, fates

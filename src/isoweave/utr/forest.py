@@ -26,9 +26,7 @@ def require_lightgbm() -> Any:
     try:
         import lightgbm
     except ImportError:
-        raise UsageError(
-            "explain needs LightGBM: run `pip install lightgbm`, or install isoweave[explain]"
-        ) from None
+        raise UsageError("explain needs LightGBM: pip install lightgbm") from None
     except OSError as error:
         raise UsageError(f"LightGBM cannot load ({error}); install libgomp or libomp") from None
     return lightgbm
