@@ -40,7 +40,7 @@ def test_a_change_in_an_imported_file_changes_the_cache_folder(tmp_path, monkeyp
     for text in ["LIMIT = 1", "LIMIT = 2", "LIMIT = 1"]:
         (tmp_path / "low" / "base.py").write_text(text)
         jit._read_module.cache_clear()
-        folders.add(jit._cache_folder.__wrapped__(tmp_path / "top.py"))
+        folders.add(jit.cache_folder.__wrapped__(tmp_path / "top.py"))
     assert len(folders) == 2
 
 
