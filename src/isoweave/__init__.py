@@ -46,10 +46,6 @@ _MODULE_OF = {
     "IncompleteRun": "cohort.run",
 }
 
-# Importing the package of this name would later hide the function; once loaded, it no longer does.
-import_module("isoweave.report")
-del globals()["report"]
-
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:

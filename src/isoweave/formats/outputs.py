@@ -63,7 +63,7 @@ def write_summary(
 
 def read_summary(folder: PathLike, command: str, newest_format: int) -> dict[str, Any]:
     """The summary of a complete folder that `isoweave <command>` wrote."""
-    summary = _summary_or_empty(Path(folder))
+    summary = summary_or_empty(Path(folder))
     if summary.get("command") != command:
         cause = "not a finished" if Path(folder).exists() else "no such"
         raise InputError(f"{folder}: {cause} {command} folder; build it with `isoweave {command}`")
@@ -121,7 +121,7 @@ def _files_in(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
 
 
-def _summary_or_empty(folder: Path) -> dict[str, Any]:
+def summary_or_empty(folder: Path) -> dict[str, Any]:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
     except (OSError, ValueError):
@@ -134,7 +134,7 @@ def _check_replaceable(folder: Path, command: str) -> None:
         raise UsageError(f"{folder} is the working directory; name a folder for the output")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    summary = _summary_or_empty(folder)
+    summary = summary_or_empty(folder)
     if summary.get("command") != command:
         raise UsageError(
             f"{folder} exists and is not an output of `isoweave {command}`; choose another folder"

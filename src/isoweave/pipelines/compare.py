@@ -139,7 +139,7 @@ def _warn_of_gaps(study: Study, annotation: PathLike | None) -> None:
 
 
 def _plot(folder: Path, study: Study, tables: dict[str, pl.DataFrame]) -> None:
-    from isoweave.report.comparison import plot_lengthening, plot_volcano
+    from isoweave.display.comparison import plot_lengthening, plot_volcano
 
     for name, delta in _DELTAS.items():
         if name in tables and tables[name]["pvalue"].count():

@@ -222,7 +222,7 @@ def plot_top_genes(
 ) -> None:
     """Draw the significant genes with the smallest p-values, or without replicates the largest
     changes for their counting error."""
-    from isoweave.report.comparison import Coverage, plot_coverage
+    from isoweave.display.comparison import Coverage, plot_coverage
 
     if study.design.summary["residual_df"]:
         top = ends.genes.filter(col("padj") < study.fdr).sort("pvalue", maintain_order=True)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from isoweave.display import explanation
 from isoweave.formats.inputs import PathLike, as_list
 from isoweave.formats.motifs import read_motifs
 from isoweave.formats.outputs import output_folder, write_summary, write_table
 from isoweave.model.arrays import Floats
 from isoweave.model.motifs import Motif
 from isoweave.pipelines.utr_study import UtrStudy, read_utr_study
-from isoweave.report import explanation
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count

@@ -9,19 +9,19 @@ from typing import Any, get_args
 
 import polars as pl
 
+from isoweave.display.attention import Finding, Level, library_findings, mixture, warning_findings
+from isoweave.display.expression import Abundances, expression_findings, principal_components
+from isoweave.display.genes import gene_views
+from isoweave.display.libraries import MEASURES
+from isoweave.display.listings import Listing, listings_of
+from isoweave.display.page import OPENING, describe, json_size, render_page
+from isoweave.display.spike_ins import spike_data, spike_findings
 from isoweave.formats.inputs import PathLike, as_list
 from isoweave.formats.outputs import output_file
 from isoweave.formats.spike_ins import read_spike_ins
 from isoweave.model.names import examples, match_ids
 from isoweave.pipelines.report_folders import Collection, collect, trusting
 from isoweave.pipelines.report_samples import Samples, gene_models, read_samples
-from isoweave.report.attention import Finding, Level, library_findings, mixture, warning_findings
-from isoweave.report.expression import Abundances, expression_findings, principal_components
-from isoweave.report.genes import gene_views
-from isoweave.report.libraries import MEASURES
-from isoweave.report.listings import Listing, listings_of
-from isoweave.report.page import OPENING, describe, json_size, render_page
-from isoweave.report.spike_ins import spike_data, spike_findings
 from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count

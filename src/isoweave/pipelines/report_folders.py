@@ -8,7 +8,7 @@ from pathlib import Path
 
 from isoweave.formats import assembly_folder, index_folder, quant_folder
 from isoweave.formats.inputs import PathLike
-from isoweave.formats.outputs import SUMMARY, _summary_or_empty, read_summary
+from isoweave.formats.outputs import SUMMARY, read_summary, summary_or_empty
 from isoweave.formats.result_folders import ResultFolder, distinct_names
 from isoweave.formats.sample_sheet import SampleSheet, read_sample_sheet
 from isoweave.model.names import examples
@@ -75,7 +75,7 @@ def trusting(folder: ResultFolder) -> Iterator[None]:
 
 
 def _find(path: Path, label: str, depth: int) -> Iterator[ResultFolder]:
-    summary = _summary_or_empty(path)
+    summary = summary_or_empty(path)
     parts: Sequence[str] = ()
     if command := summary.get("command"):
         if command in _NEWEST_FORMATS:
@@ -88,7 +88,7 @@ def _find(path: Path, label: str, depth: int) -> Iterator[ResultFolder]:
                 parts = [*summary["quant_folders"].values(), *summary["steps"].values()]
             elif command == "demo":
                 parts = _DEMO_PARTS
-        if lost := [part for part in parts if not _summary_or_empty(path / part)]:
+        if lost := [part for part in parts if not summary_or_empty(path / part)]:
             raise InputError(f"{path}: has lost {examples(lost)}; run `isoweave {command}` again")
     elif (path / "aux_info").is_dir() and (path / SUMMARY).exists():
         raise InputError(f"{path / SUMMARY}: damaged; run `isoweave quant` again")

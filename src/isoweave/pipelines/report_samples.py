@@ -9,6 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from isoweave.display.attention import Finding, mixture
+from isoweave.display.expression import Abundances
+from isoweave.display.genes import GeneModels
+from isoweave.display.libraries import Library, libraries_of
+from isoweave.display.long_reads import agreement
+from isoweave.display.spike_ins import SpikeFit, fit_spikes, match_spikes
 from isoweave.formats.fasta import read_fasta
 from isoweave.formats.gtf import read_annotation
 from isoweave.formats.index_folder import open_index
@@ -18,12 +24,6 @@ from isoweave.formats.spike_ins import SpikeIns
 from isoweave.model.arrays import Floats, Ints
 from isoweave.model.names import examples, match_ids
 from isoweave.pipelines.report_folders import trusting
-from isoweave.report.attention import Finding, mixture
-from isoweave.report.expression import Abundances
-from isoweave.report.genes import GeneModels
-from isoweave.report.libraries import Library, libraries_of
-from isoweave.report.long_reads import agreement
-from isoweave.report.spike_ins import SpikeFit, fit_spikes, match_spikes
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Progress
 from isoweave.runtime.threads import ordered_map

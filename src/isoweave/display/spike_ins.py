@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isoweave.display.attention import Finding, outliers
+from isoweave.display.values import brief, briefs
 from isoweave.formats.spike_ins import SpikeIns
 from isoweave.model.arrays import Floats, Ints
 from isoweave.model.names import match_ids
-from isoweave.report.attention import Finding, outliers
-from isoweave.report.values import brief, briefs
 
 _FEWEST_FOUND = 3
 _LOWEST_R = 0.9

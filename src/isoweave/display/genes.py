@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from isoweave.display.expression import Abundances
+from isoweave.display.page import json_size
+from isoweave.display.values import briefs, percents
 from isoweave.model.annotation import Structures
 from isoweave.model.arrays import Floats, Ints, offsets_of
-from isoweave.report.expression import Abundances
-from isoweave.report.page import json_size
-from isoweave.report.values import briefs, percents
 
 _MOST_ISOFORMS = 8
 _HALF_TRUSTED_TPM = 10

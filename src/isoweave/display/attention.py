@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from isoweave.display.libraries import MEASURES, Library
 from isoweave.model.arrays import Flags, Floats
-from isoweave.report.libraries import MEASURES, Library
 
 Level = Literal["failed", "check", "note"]
 

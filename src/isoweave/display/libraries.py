@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isoweave.report.values import Column, brief, briefs
+from isoweave.display.values import Column, brief, briefs
 
 MEASURES = {
     "reads": Column("Reads", "count", "Read pairs, single reads or long reads"),

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from isoweave.display.values import Column, brief, briefs, evenly, percents
 from isoweave.formats.result_folders import ResultFolder
 from isoweave.model.arrays import Floats
-from isoweave.report.values import Column, brief, briefs, evenly, percents
 
 _MOST_ROWS, _FEWEST_ROWS = 1000, 20
 _VALUES = 800_000

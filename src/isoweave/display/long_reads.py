@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isoweave.display.values import briefs, evenly
 from isoweave.model.arrays import Floats, Ints, as_tpm
-from isoweave.report.values import briefs, evenly
 
 _FEWEST_READS = 5
 _FEWEST_GENES = 10

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from isoweave.display.attention import Finding, outliers
+from isoweave.display.values import briefs
 from isoweave.model.arrays import Flags, Floats, Ints
-from isoweave.report.attention import Finding, outliers
-from isoweave.report.values import briefs
 
 _MOST_VARIABLE = 1000
 _MOST_CORRELATED = 5000
