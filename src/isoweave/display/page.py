@@ -13,7 +13,7 @@ from isoweave.formats.result_folders import ResultFolder
 from isoweave.runtime.version import __version__
 
 OPENING = (
-    '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="isoweave report">'
+    '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="isoweave.display">'
 )
 """How a page that may be replaced is known."""
 
@@ -24,7 +24,7 @@ _SCRIPTS = ("elements.js", "charts.js", "libraries.js", "results.js", "page.js")
 def render_page(data: Mapping[str, Any], **content: Any) -> str:
     """`data` goes to the scripts, which set names only as text; `content` to the template."""
     environment = Environment(
-        loader=PackageLoader("isoweave.report"),
+        loader=PackageLoader("isoweave.display"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -78,4 +78,4 @@ def describe(folder: ResultFolder) -> Iterator[str]:
 
 
 def _source(name: str) -> str:
-    return (files("isoweave.report") / "templates" / name).read_text("utf-8")
+    return (files("isoweave.display") / "templates" / name).read_text("utf-8")
