@@ -88,6 +88,8 @@ def find_site(genome: GenomeIndex, reads: Packed, row: int, hashes: Ints) -> Sit
     """The best site that the seeds lead to. `hashes` is scratch space."""
     best, mask = no_site(), (1 << genome.check_bits) - 1
     for attempt in range(2 * _WINDOWS):
+        if attempt == 2 and best.cost < MAX_COST:
+            break
         mate, first = attempt & 1, (attempt >> 1) * STRIDE
         length, origin = reads.lengths[row + 2 * mate], reads.starts[row + 2 * mate] + first
         count = min(STRIDE, length - K + 1 - first) if length >= WORD else 0

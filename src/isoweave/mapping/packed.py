@@ -6,7 +6,7 @@ import numpy as np
 
 from isoweave.model.arrays import Bytes, Ints, offsets_of
 from isoweave.model.dna import Sequences
-from isoweave.runtime.intrinsics import byte_swap, load_word, shift_right, store_word
+from isoweave.runtime.intrinsics import byte_swap, load_word, popcount, shift_right, store_word
 from isoweave.runtime.jit import helper, inline, kernel
 
 WORD = 28
@@ -125,3 +125,36 @@ def differences(
     if second.has_unknown[second_row]:
         word &= ~bases_at(second.unknown, second_at, count)
     return word
+
+
+@inline
+def mismatches(
+    first: Packed, first_row: int, first_at: int, second: Packed, second_row: int, second_at: int,
+    count: int,
+) -> int:  # fmt: skip
+    """The number of `differences` in stretches of any length."""
+    total = 0
+    if first.has_unknown[first_row] | second.has_unknown[second_row]:
+        for at in range(0, count, WORD):
+            size = min(WORD, count - at)
+            total += popcount(
+                differences(
+                    first, first_row, first_at + at, second, second_row, second_at + at, size
+                )
+            )
+        return total
+    # A word is a whole number of bytes, so the shifts stay the same from one to the next.
+    first_at += first.starts[first_row]
+    second_at += second.starts[second_row]
+    first_byte, first_shift = first_at >> 2, 2 * (first_at & 3)
+    second_byte, second_shift = second_at >> 2, 2 * (second_at & 3)
+    while count > 0:
+        word = load_word(first.bits, first_byte) >> first_shift
+        word ^= load_word(second.bits, second_byte) >> second_shift
+        total += popcount((word | word >> 1) & LOW_BITS >> 2 * (32 - min(count, WORD)))
+        first_byte, second_byte, count = (
+            first_byte + WORD // 4,
+            second_byte + WORD // 4,
+            count - WORD,
+        )
+    return total

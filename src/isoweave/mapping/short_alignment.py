@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-from isoweave.mapping.packed import LOW_BITS, WORD, Packed, bases_at, differences, reverse_bases
+from isoweave.mapping.packed import (
+    LOW_BITS,
+    WORD,
+    Packed,
+    bases_at,
+    differences,
+    mismatches,
+    reverse_bases,
+)
 from isoweave.runtime.intrinsics import popcount, trailing_zeros
 from isoweave.runtime.jit import helper, inline
 
@@ -31,11 +39,7 @@ def ungapped_cost(
 ) -> int:
     """The cost of read bases `begin` to `end`, when base 0 lies at the transcript's `start`."""
     low, high = max(begin, -start), min(end, reference.lengths[transcript] - start)
-    cost = 0
-    for at in range(low, high, WORD):
-        count = min(WORD, high - at)
-        cost += popcount(differences(reads, row, at, reference, transcript, start + at, count))
-    cost *= MISMATCH
+    cost = MISMATCH * mismatches(reads, row, low, reference, transcript, start + low, high - low)
     if low > begin:
         cost += _clip_cost(low - begin)
     if high < end:
@@ -147,11 +151,11 @@ def _likeliest_edit(reads: Packed, reference: Packed, cursor: Cursor) -> tuple[i
     """The price of the edit after which most bases match, and its far side; 0 if none helps."""
     price, after = MISMATCH, _moved(cursor, 1, 1)
     word, seen = _ahead(reads, reference, after, _LOOKAHEAD)
-    mismatches = popcount(word)
+    wrong = popcount(word)
     # Beyond a gap, three bases in four differ.
-    if mismatches < 2 or 3 * mismatches < seen:
+    if wrong < 2 or 3 * wrong < seen:
         return price, after
-    lowest = MISMATCH * (1 + mismatches)
+    lowest = MISMATCH * (1 + wrong)
     for choice in range(2, 2 * MAX_GAP + 2):
         gap, inserted = choice >> 1, choice & 1
         beyond = _moved(cursor, gap * inserted, gap * (1 - inserted))
@@ -160,5 +164,5 @@ def _likeliest_edit(reads: Packed, reference: Packed, cursor: Cursor) -> tuple[i
         total = _GAP_OPEN + gap + MISMATCH * popcount(word) + unseen
         if total < lowest and 6 * popcount(word) < count:
             lowest, price, after = total, _GAP_OPEN + gap, beyond
-    unrelated = price == MISMATCH and 2 * mismatches > _LOOKAHEAD
+    unrelated = price == MISMATCH and 2 * wrong > _LOOKAHEAD
     return 0 if unrelated else price, after

@@ -33,7 +33,7 @@ from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.threads import meanwhile, ordered_map
 
-PILOT_FRAGMENTS = 500_000
+PILOT_FRAGMENTS = 400_000
 """The read model is learned from the first so many fragments that map."""
 
 _FATES = {
@@ -47,7 +47,7 @@ _FATES = {
     "mates_in_different_genes": [DISCORDANT],
 }
 _FATE_CODES = range(DISCORDANT, WRONG_STRAND + 1)
-_MOST_HELD = 4 * PILOT_FRAGMENTS
+_MOST_HELD = 2 * PILOT_FRAGMENTS
 _MUCH_UNMATCHED = 0.15
 _SHOWN_DISTANCES = np.array([0, 50, 100, 200, 350, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000])
 _SHOWN_GC = np.arange(20, 81, 5) / 100
@@ -98,6 +98,23 @@ class _Pilot:
                 self.batches.append(_Mapped(hits, batch.bases[keep], batch.paired))
                 self.fragments += len(hits.sizes)
 
+    def on_transcripts(self, count: int) -> tuple[Hits, float]:
+        """The hits on the `count` transcripts, and the mean number of bases in a fragment.
+
+        Of exactly the first PILOT_FRAGMENTS, however many more the threads had mapped.
+        """
+        sizes, hits = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        fragments = bases = 0
+        for batch in self.batches:
+            offsets = offsets_of(batch.hits.sizes[: PILOT_FRAGMENTS - fragments])
+            own = batch.hits.hits[: offsets[-1]]
+            is_wanted = transcript_of_hit(own) < count
+            kept = np.diff(offsets_of(is_wanted)[offsets])
+            sizes.append(kept[kept > 0])
+            hits.append(own[is_wanted])
+            fragments, bases = fragments + len(kept), bases + int(batch.bases[: len(kept)].sum())
+        return Hits(np.concatenate(sizes), np.concatenate(hits)), bases / max(fragments, 1)
+
     def drain(self) -> Iterator[_Mapped]:
         while self.batches:
             yield self.batches.pop(0)
@@ -119,7 +136,7 @@ def map_short_library(
     without_strand = transcripts.without_strand
     if genome:
         without_strand = np.concatenate((without_strand, genome.tiles.strands == 0, [True]))
-    hits, bases = _transcript_hits(pilot.batches, len(transcripts.ids))
+    hits, bases = pilot.on_transcripts(len(transcripts.ids))
     if not len(hits.sizes):
         on_genome = np.full(pilot.fragments, ON_GENOME)
         raise _nothing_assigned(name, _named(pilot.unmapped + _tally(on_genome)))
@@ -127,6 +144,7 @@ def map_short_library(
         partial(learn_read_model, hits, bases, index.sequences, without_strand, protocol, threads),
         threads,
     )
+    del hits
     pilot.extend(
         map_batch, batches, lambda: not learning.done() and pilot.fragments < _MOST_HELD, threads
     )
@@ -166,21 +184,6 @@ def _map(index: SeedIndex, genes: Genes, genome: GenomeIndex | None, batch: Batc
     bases[: len(second.spans)] += second.spans[:, SEQUENCE_LENGTH]
     hits = map_fragments(index, genes, genome, first, second)
     return _Mapped(hits, bases, len(second.spans) > 0)
-
-
-def _transcript_hits(pilot: list[_Mapped], transcripts: int) -> tuple[Hits, float]:
-    """Of exactly the first PILOT_FRAGMENTS, however many more the threads had mapped.
-
-    Also the mean number of bases in a fragment.
-    """
-    pieces = [np.empty((3, 0), np.int64), *((*batch.hits, batch.bases) for batch in pilot)]
-    sizes, hits, bases = map(np.concatenate, zip(*pieces, strict=True))
-    offsets = offsets_of(sizes[:PILOT_FRAGMENTS])
-    hits = hits[: offsets[-1]]
-    on_transcript = transcript_of_hit(hits) < transcripts
-    sizes = np.diff(offsets_of(on_transcript)[offsets])
-    bases = bases[:PILOT_FRAGMENTS]
-    return Hits(sizes[sizes > 0], hits[on_transcript]), float(bases.sum() / max(len(bases), 1))
 
 
 def _weigh(model: ReadModel, index: SeedIndex, batch: _Mapped) -> _Weighed:

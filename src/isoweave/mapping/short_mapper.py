@@ -60,6 +60,7 @@ from isoweave.runtime.intrinsics import prefetch
 from isoweave.runtime.jit import helper, inline, kernel
 
 _GROUP = 32
+_AHEAD = 3
 _UNTRIED = -2
 _BASES_PER_EASY_MISMATCH = 32
 
@@ -187,12 +188,21 @@ def _place_group(index: SeedIndex, group: _Group, size: int, placements: Ints) -
                 found = add_placements(index, second_seed, reads.lengths[row + 2], placements[1], 0)
                 count += join_mates(reads, row, firsts, placements[1, :found], pairs)
         for pair in range(begin, count):
-            for mate in range(1 if second_seed == NO_SEED else 2):
-                transcript, start, _ = placed(group.pairs[pair, mate])
-                start += reference.starts[transcript]
-                prefetch(reference.bits, start >> 2)
-                prefetch(reference.bits, (start + reads.lengths[row + 2 * mate]) >> 2)
+            transcript = placed(group.pairs[pair, 0])[0]
+            prefetch(reference.starts, transcript)
+            prefetch(reference.lengths, transcript)
+            prefetch(reference.has_unknown, transcript)
         group.pair_offsets[fragment + 1] = count
+
+
+@inline
+def _prefetch_bases(reference: Packed, group: _Group, fragment: int) -> None:
+    for pair in range(group.pair_offsets[fragment], group.pair_offsets[fragment + 1]):
+        for mate in range(1 if group.pairs[pair, 1] == ABSENT else 2):
+            transcript, start, _ = placed(group.pairs[pair, mate])
+            start += reference.starts[transcript]
+            prefetch(reference.bits, start >> 2)
+            prefetch(reference.bits, (start + group.reads.lengths[4 * fragment + 2 * mate]) >> 2)
 
 
 @helper
@@ -201,7 +211,11 @@ def _score_group(
     out: Hits,
 ) -> int:  # fmt: skip
     reads, reference, used = group.reads, index.sequences, 0
-    for fragment in range(len(out.sizes)):
+    for fragment in range(-_AHEAD, len(out.sizes)):
+        if fragment + _AHEAD < len(out.sizes):
+            _prefetch_bases(reference, group, fragment + _AHEAD)
+        if fragment < 0:
+            continue
         row, hits = 4 * fragment, out.hits[used : used + MAX_PLACEMENTS]
         pairs = group.pairs[group.pair_offsets[fragment] : group.pair_offsets[fragment + 1]]
         for number in range(len(pairs)):

@@ -10,10 +10,13 @@ from isoweave.mapping.packed import Packed
 from isoweave.mapping.placements import COST_MARGIN, MAX_COST, MAX_PLACEMENTS, PAIR, Hit, unpack_hit
 from isoweave.mapping.short_mapper import Hits
 from isoweave.model.arrays import Flags, Floats, Ints
+from isoweave.runtime.intrinsics import prefetch
 from isoweave.runtime.jit import inline, kernel
 
 ON_GENOME, WRONG_STRAND = 3, 4
 """Fates of a fragment, beside the kinds of hit and the reasons for having none."""
+
+_AHEAD = 12
 
 
 class Weights(NamedTuple):
@@ -99,6 +102,9 @@ def weigh_hits(hits: Hits, weights: Weights, reference: Packed) -> tuple[Rows, I
         rows.offsets[fragment + 1] = used
         if len(own) == 0:
             continue
+        ahead = unpack_hit(hits.hits[min(begin + _AHEAD, len(hits.hits) - 1)]).transcript
+        prefetch(reference.lengths, ahead)
+        prefetch(weights.by_transcript, 2 * ahead)
         lowest, best, kept, gc = _lowest_cost(own), 0.0, 0, 1.0
         needs_gc = weights.has_gc_bias and _needs_gc(own, transcripts)
         fate = ON_GENOME if unpack_hit(own[0]).transcript >= transcripts else WRONG_STRAND
@@ -109,7 +115,7 @@ def weigh_hits(hits: Hits, weights: Weights, reference: Packed) -> tuple[Rows, I
             if weights.by_strand[strand] >= right_strand:
                 faces_right = True
                 fate = hit.kind if hit.transcript < transcripts else fate
-            weight = _weight(hit, lowest, weights, reference)
+            weight = _weight(hit, lowest, weights, reference) if len(own) > 1 else 1.0
             # Tiles come last, and borrow the factor of a transcript.
             if needs_gc and hit.transcript < transcripts:
                 start, span = fragment_of(hit, reference.lengths[hit.transcript], weights.spans)

@@ -72,13 +72,17 @@ def gather_evidence(
     """Short-read libraries come first, then long reads, then count tables."""
     # Tables are quick to read, so their faults are found before the mapping starts.
     tables = [read_long_counts(path, transcripts.ids, name) for path, name in sources.long_counts]
+    size = size_on_disk(*sources.read_files())
+    is_small = size is not None and size < _LARGE_INPUT_BYTES
+
+    def load(name: str) -> Any:
+        # The genome's bases are many, and few reads visit them.
+        return index.array(name, mapped=is_small or name == "genome_bits")
+
     if sources.read_files():
-        size = size_on_disk(*sources.read_files())
-        is_small = size is not None and size < _LARGE_INPUT_BYTES
-        load = partial(index.array, mapped=is_small)
         seeds = meanwhile(partial(restore_seed_index, load), threads)
     has_genome = sources.short and "genome_bits" in index.summary["arrays"]
-    genome = restore_genome(index.array) if has_genome else None
+    genome = restore_genome(load) if has_genome else None
     for number, lanes in enumerate(sources.short, 1):
         files = [path for lane in lanes for path in lane]
         batches = read_batches(lanes, threads, progress("Mapping reads", size_on_disk(*files)))
