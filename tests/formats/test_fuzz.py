@@ -14,7 +14,7 @@ import numpy as np
 import pysam
 import pytest
 from oracles import long_world, spliced_world
-from oracles.short_reads import fastq, sample_pairs
+from oracles.short_reads import dna, fastq, reverse_complement, sample_pairs
 
 import isoweave
 from isoweave import InputError
@@ -109,6 +109,30 @@ def test_short_reads(tmp_path):
             path.write_bytes(mutated_reads([pair[mate] for pair in pairs], rng))
         found = isoweave.quant(tmp_path / "index", tmp_path / "o", **files, replicates=0, threads=1)
         assert found.quant["TPM"].sum() == pytest.approx(1e6)
+
+    survives(15, attempt)
+
+
+def test_short_reads_that_hang_over_the_ends_of_a_genome(tmp_path):
+    genome, exons = dna(3000, 1), [(1, 700), (801, 1500), (2301, 3000)]
+    (tmp_path / "g.fa").write_text(f">c\n{genome}\n")
+    rows = (f'c\t.\texon\t{a}\t{b}\t.\t-\t.\ttranscript_id "t";\n' for a, b in exons)
+    (tmp_path / "a.gtf").write_text("".join(rows))
+    isoweave.index(tmp_path / "index", genome=tmp_path / "g.fa", annotation=tmp_path / "a.gtf")
+    spliced = "".join(genome[a - 1 : b] for a, b in exons)
+    beyond = dna(150, 2) + genome + "A" * 400
+    pairs = sample_pairs([spliced, beyond], [40, 40], seed=1)
+    pairs += [(end, dna(60, 3)) for end in (beyond[:900], reverse_complement(beyond[-900:]))]
+
+    def attempt(rng):
+        files = {f"reads_{mate}": tmp_path / f"{mate}.fq" for mate in (1, 2)}
+        for mate, path in enumerate(files.values()):
+            reads = [pair[mate] for pair in pairs]
+            path.write_bytes(
+                mutated_reads(reads, rng) if rng.random() < 0.6 else fastq(reads).encode()
+            )
+        found = isoweave.quant(tmp_path / "index", tmp_path / "o", **files, replicates=0, threads=1)
+        assert found.quant["TPM"].to_list() == pytest.approx([1e6])
 
     survives(15, attempt)
 

@@ -205,3 +205,22 @@ def test_each_library_has_its_own_unspliced_rna(world, tmp_path, prior):
 def test_a_library_of_dna_alone_is_refused_with_its_cause(world, tmp_path):
     with pytest.raises(isoweave.InputError, match="mostly: unspliced or genomic"):
         quantify(world, tmp_path, [GENOME[3000:5900]], [300])
+
+
+@pytest.mark.parametrize("length", [400, 1200])
+def test_a_pile_in_an_intron_takes_nothing_from_its_gene(world, tmp_path, length):
+    piles = [UNSPLICED[0][6000 : 6000 + length], UNSPLICED[15][2000 : 2000 + length]]
+    unspliced = [300, 0, 0] * GENES + [0]
+    molecules, counts = SPLICED + UNSPLICED + piles, [*COUNTS, *unspliced, 8000, 8000]
+    result = quantify(world, tmp_path, molecules, counts)
+    assert result.quant["NumReads"].to_list() == pytest.approx(COUNTS, rel=0.05, abs=100)
+
+
+def test_a_library_without_spliced_rna_gives_no_confident_result(world, tmp_path):
+    try:
+        result = quantify(world, tmp_path, UNSPLICED, UNSPLICED_COUNTS)
+    except isoweave.InputError as error:
+        assert "explains every fragment" in str(error)
+    else:
+        assert result.quant["NumReads"].sum() < 0.01 * sum(UNSPLICED_COUNTS)
+        assert "unspliced RNA" in result.summary["warnings"][0]

@@ -6,8 +6,9 @@ import numpy as np
 
 from isoweave.mapping.genome_index import GenomeIndex
 from isoweave.mapping.packed import PADDING
+from isoweave.mapping.placements import transcript_of_hit, unpack_hits
 from isoweave.mapping.short_model import ReadModel, tile_factors
-from isoweave.mapping.tiles import INTERGENIC
+from isoweave.mapping.tiles import INTERGENIC, PATCH, Tiles
 from isoweave.model.arrays import Flags, Floats, Ints, offsets_of, rows_of
 from isoweave.model.evidence import Evidence
 
@@ -19,10 +20,49 @@ _LEAST_INTRON = 100
 # A tile without introns is held at the level of DNA, as firmly as so many fragments would hold it.
 _DNA_WEIGHT = 30.0
 _LEAST_DNA = 1e-5
+_TRIMMING_ROUNDS = 8
+
+
+class Patches:
+    """Where in each tile the fragments lie that fit nothing else.
+
+    An exon that is not annotated, or a stray copy of an rRNA, piles fragments up in an intron.
+    Taken for the level of unspliced RNA, they would rob the gene of its exonic fragments.
+    """
+
+    def __init__(self, tiles: Tiles, transcripts: int) -> None:
+        self._tiles, self._transcripts = tiles, transcripts
+        self._offsets = offsets_of((tiles.ends - tiles.starts) // PATCH + 1)
+        self._counts = np.zeros(self._offsets[-1], np.int32)
+
+    def add(self, hits: Ints) -> None:
+        found = unpack_hits(
+            hits[transcript_of_hit(hits) < self._transcripts + len(self._tiles.ends)]
+        )
+        patches = self._offsets[found.transcript - self._transcripts] + found.start
+        np.add.at(self._counts, patches, np.int32(1))
+
+    def surplus(self) -> Floats:
+        """By tile: the fragments that its piles hold above the level of its other patches."""
+        seen = np.flatnonzero(self._counts)
+        counts, size = self._counts[seen], len(self._tiles.ends)
+        owners = np.searchsorted(self._offsets, seen, "right") - 1
+        totals, patches = np.bincount(owners, counts, size), self._tiles.intronic / PATCH
+        piles, piled = np.zeros((2, size))
+        for _ in range(_TRIMMING_ROUNDS):
+            level = (totals - piled) / np.maximum(patches - piles, 1)
+            is_pile = counts > _ceiling(level)[owners]
+            piles, piled = (np.bincount(owners, each, size) for each in (is_pile, counts * is_pile))
+        return np.asarray(piled - piles * level)
+
+
+def _ceiling(level: Floats) -> Floats:
+    """The highest count that chance and ordinary unevenness explain."""
+    return 1.5 * level + 4 * np.sqrt(level) + 2
 
 
 def separate_background(
-    evidence: Evidence, genome: GenomeIndex, model: ReadModel, threads: int
+    evidence: Evidence, patches: Patches, genome: GenomeIndex, model: ReadModel, threads: int
 ) -> tuple[Evidence, float]:
     """Keep the tiles that compete with transcripts. Also return DNA's fragments a base.
 
@@ -30,6 +70,9 @@ def separate_background(
     """
     tiles, count = genome.tiles, len(evidence.effective_lengths)
     units, columns = rows_of(evidence.offsets), evidence.transcripts
+    surplus = np.concatenate((np.zeros(count), patches.surplus(), [0]))
+    surplus = surplus[columns[evidence.offsets[:-1]]] * (np.diff(evidence.offsets) == 1)
+    evidence = replace(evidence, counts=np.floor(evidence.counts - surplus + 0.5))
     is_tile = columns >= count
     best = np.maximum.reduceat(evidence.weights * ~is_tile, evidence.offsets[:-1])
     tile_units, tile_columns = units[is_tile], columns[is_tile] - count
@@ -68,16 +111,15 @@ def separate_background(
 
 def _dna_density(counts: Floats) -> float:
     """The mean count of the intergenic samples, less those that are plainly transcribed."""
-    mean = float(counts.sum() / max(len(counts), 1))
-    for _ in range(20):
-        usual = counts[counts <= 1.5 * mean + 4 * np.sqrt(mean) + 2]
-        mean = float(usual.sum() / max(len(usual), 1))
-    return mean
+    usual = counts
+    for _ in range(_TRIMMING_ROUNDS):
+        usual = counts[counts <= _ceiling(usual.sum() / max(len(usual), 1))]
+    return float(usual.sum() / max(len(usual), 1))
 
 
 def _renumber(evidence: Evidence, units: Ints, columns: Ints, held: Ints) -> Evidence:
     """Without the entries numbered -1, and with a unit of _DNA_WEIGHT for each `held` column."""
-    stays: Flags = columns >= 0
+    stays: Flags = (columns >= 0) & (evidence.counts > 0)[units]
     sizes = np.bincount(units[stays], minlength=len(evidence.counts))
     return replace(
         evidence,

@@ -1,7 +1,7 @@
 """Where a fragment lies on the genome, without a gap: as unspliced RNA or DNA would.
 
 Such a hit names a tile in place of a transcript. Tiles are numbered after the transcripts, and
-one more number stands for anywhere else.
+one more number stands for anywhere else. Its start is the number of its patch within the tile.
 """
 
 from typing import NamedTuple
@@ -28,14 +28,13 @@ from isoweave.mapping.placements import (
     MAX_COST,
     MAX_SPAN,
     MAX_START,
-    MIN_FRAGMENT,
     PAIR,
     Hit,
     pack_hit,
     unpack_hit,
 )
 from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
-from isoweave.mapping.tiles import BIN_BITS
+from isoweave.mapping.tiles import BIN_BITS, PATCH
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import popcount, prefetch
 from isoweave.runtime.jit import helper, inline
@@ -144,7 +143,9 @@ def _with_mate(sequence: Packed, reads: Packed, row: int, lone: Site) -> Site:
     budget = MISMATCH * ((length + lone.span) // _BASES_PER_MISMATCH)
     end = lone.start + lone.span
     room = sequence.lengths[0] - lone.start if reverse else end
-    for span in range(max(MIN_FRAGMENT, WORD), min(MAX_SPAN, room + 1)):
+    # The placed mate may hang over an end of the sequence, but the probe must not.
+    overhang = max(-lone.start if reverse else end - sequence.lengths[0], 0)
+    for span in range(WORD + overhang, min(MAX_SPAN, room + 1)):
         at = lone.start + span - WORD if reverse else end - span
         word = probe ^ bases_at(sequence.bits, PADDING + at, WORD)
         if popcount((word | word >> 1) & LOW_BITS) <= _PROBE_MISMATCHES:
@@ -230,7 +231,14 @@ def add_site(genome: GenomeIndex, site: Site, is_sure: bool, hits: Ints, count: 
     for tile in tiles.bin_tiles[begin : end if is_sure else begin]:
         if tiles.starts[tile] <= middle < tiles.ends[tile]:
             antisense = site.flipped ^ int(tiles.strands[tile] < 0)
-            hit = Hit(transcripts + tile, 0, site.cost, site.span, kind, antisense)
+            hit = Hit(
+                transcripts + tile,
+                (middle - tiles.starts[tile]) // PATCH,
+                site.cost,
+                site.span,
+                kind,
+                antisense,
+            )
             count, is_tiled = insert_hit(hits, count, hit), True
     if is_tiled:
         return count
@@ -246,7 +254,8 @@ def insert_hit(hits: Ints, count: int, hit: Hit) -> int:
     while at and unpack_hit(hits[at - 1]).transcript > hit.transcript:
         at -= 1
     if at and unpack_hit(hits[at - 1]).transcript == hit.transcript:
-        hits[at - 1] = min(hits[at - 1], pack_hit(hit))
+        if hit.cost < unpack_hit(hits[at - 1]).cost:
+            hits[at - 1] = pack_hit(hit)
         return count
     if count == len(hits):
         return count

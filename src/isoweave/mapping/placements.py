@@ -9,7 +9,7 @@ the cost (9 bits), the span (10 bits), its kind (2 bits), and whether read 1 is 
 of a pair is the whole fragment; that of a lone mate is the read.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isoweave.mapping.packed import Packed
 from isoweave.mapping.seeds import (
@@ -128,6 +128,11 @@ def unpack_hit(word: int) -> Hit:
     return Hit(
         word >> 40, start, word >> 13 & MAX_COST, word >> 3 & MAX_SPAN, word >> 1 & 3, word & 1
     )
+
+
+def unpack_hits(words: Ints) -> Any:
+    """As `unpack_hit`, with an array in each field."""
+    return unpack_hit.py_func(words)  # type: ignore[attr-defined]
 
 
 def transcript_of_hit(words: Ints) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isoweave.formats.fastq import SEQUENCE_LENGTH
 from isoweave.formats.lanes import Batch
-from isoweave.mapping.background import separate_background
+from isoweave.mapping.background import Patches, separate_background
 from isoweave.mapping.bias import BIN_VALUES, CURVES
 from isoweave.mapping.classes import ClassTable, Rows, hash_rows
 from isoweave.mapping.genome_index import GenomeIndex
@@ -71,6 +71,8 @@ class _Weighed(NamedTuple):
     hashes: Ints
     fates: Ints
     paired: bool
+    genomic: Ints
+    """The hits of the fragments that have one, on the genome and the right strand."""
 
 
 class _Pilot:
@@ -155,19 +157,22 @@ def map_short_library(
 
     weigh, table = partial(_weigh, model, index), ClassTable()
     fates, paired = pilot.unmapped, False
+    patches = Patches(genome.tiles, len(transcripts.ids)) if genome else None
     for weighed in chain(
         ordered_map(weigh, pilot.drain(), threads),
         ordered_map(lambda batch: weigh(map_batch(batch)), batches, threads),
     ):
         table.add(weighed.rows, weighed.hashes)
+        if patches:
+            patches.add(weighed.genomic)
         fates, paired = fates + weighed.fates, paired or weighed.paired
     reads = _named(fates)
     if reads["assigned_as_pair"] + reads["assigned_by_one_read"] == 0:
         raise _nothing_assigned(name, reads)
     evidence = table.evidence("short", model.effective_lengths)
     dna: dict[str, Any] = {"genomic_dna_share": None}
-    if genome:
-        evidence, density = separate_background(evidence, genome, model, threads)
+    if genome and patches:
+        evidence, density = separate_background(evidence, patches, genome, model, threads)
         unindexed = max(genome.genome_bases - genome.sequence.lengths[0], 0)
         dna = {
             "genomic_dna_share": round(min(density * genome.genome_bases / fates.sum(), 1.0), 4),
@@ -188,7 +193,10 @@ def _map(index: SeedIndex, genes: Genes, genome: GenomeIndex | None, batch: Batc
 
 def _weigh(model: ReadModel, index: SeedIndex, batch: _Mapped) -> _Weighed:
     rows, fates = weigh_hits(batch.hits, model.weights, index.sequences)
-    return _Weighed(rows, hash_rows(rows), _tally(fates), batch.paired)
+    sizes = np.maximum(batch.hits.sizes, 0)
+    is_genomic = (fates == ON_GENOME) & (sizes == 1) & (np.diff(rows.offsets) == 1)
+    genomic = batch.hits.hits[np.cumsum(sizes)[is_genomic] - 1]
+    return _Weighed(rows, hash_rows(rows), _tally(fates), batch.paired, genomic)
 
 
 def _tally(fates: Ints) -> Ints:
@@ -224,13 +232,15 @@ def _check_fates(
             "give both mates of the same reads, in the same order"
         )
     warnings = []
-    if pairs + lone + reads["unspliced_or_genomic"] < total / 2:
-        unspliced = "" if has_genome else ", unspliced RNA (index with --genome to model it)"
+    if pairs + lone < total / 2:
+        causes = "another species, an incomplete reference, rRNA, unspliced RNA or genomic DNA"
+        if reads["unspliced_or_genomic"] > reads["no_match"]:
+            causes = "unspliced RNA, as in total or nuclear RNA, or genomic DNA"
         warnings.append(
-            f"only {(pairs + lone) / total:.1%} of the fragments were assigned; likely causes are "
-            f"another species, an incomplete reference, rRNA{unspliced} or genomic DNA"
+            f"only {(pairs + lone) / total:.1%} of the fragments were assigned; "
+            f"likely causes are {causes}"
         )
-    elif not has_genome and reads["no_match"] > _MUCH_UNMATCHED * total:
+    if not has_genome and reads["no_match"] > _MUCH_UNMATCHED * total:
         warnings.append(
             f"{reads['no_match'] / total:.0%} of the fragments match no transcript; if they are "
             "unspliced RNA, it inflates retained introns unless the index is made with --genome"

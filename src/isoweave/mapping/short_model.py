@@ -18,7 +18,7 @@ from isoweave.mapping.placements import (
     MAX_SPAN,
     MIN_FRAGMENT,
     PAIR,
-    unpack_hit,
+    unpack_hits,
 )
 from isoweave.mapping.short_alignment import MISMATCH
 from isoweave.mapping.short_mapper import Hits
@@ -88,7 +88,7 @@ def learn_read_model(
     """`hits` holds only hits on transcripts, of fragments that have `bases` on average."""
     sizes = hits.sizes[:_LENGTH_FRAGMENTS]
     offsets = offsets_of(sizes)
-    pilot = _Pilot(rows_of(offsets), *unpack_hit.py_func(hits.hits[: offsets[-1]]))  # type: ignore[attr-defined]
+    pilot = _Pilot(rows_of(offsets), *unpack_hits(hits.hits[: offsets[-1]]))
     best_costs = np.minimum.reduceat(pilot.cost, offsets[:-1])
     is_best = pilot.cost == best_costs[pilot.fragment]
     pilot = _Pilot(*(field[is_best] for field in pilot))

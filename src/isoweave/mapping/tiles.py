@@ -14,6 +14,8 @@ from isoweave.model.arrays import Ints, offsets_of, rows_of, take_rows
 
 INTERGENIC = -1
 BIN_BITS = 12
+PATCH = 512
+"""A tile's evenness is checked in patches of this length."""
 
 _LEAST_INTRON = 2000
 _POSITION_BITS = 36

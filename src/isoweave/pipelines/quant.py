@@ -29,7 +29,7 @@ from isoweave.pipelines.libraries import (
     pair_lanes,
 )
 from isoweave.pipelines.mapped_folder import index_checksum, open_mapped
-from isoweave.runtime.errors import UsageError
+from isoweave.runtime.errors import InputError, UsageError
 from isoweave.runtime.progress import Progress, silent
 from isoweave.runtime.threads import thread_count
 
@@ -106,6 +106,11 @@ def quant(
         shared = [protocols.get(kind_of(library.summary)) for library in libraries]
         evidence = [library.evidence for library in libraries]
         result = fit(evidence, transcripts, options, progress, shared)
+        if not result.abundance.any() or sum(reads.sum() for reads in result.reads) < 0.5:
+            raise InputError(
+                f"{libraries[0].summary['files'][0]}: unspliced RNA or DNA explains every "
+                "fragment; give a library of spliced RNA"
+            )
         progress("Writing", None)
         salmon, draws, reads = _salmon_view(result, transcripts, libraries)
         write_salmon_files(folder, salmon, draws, reads, arguments)
