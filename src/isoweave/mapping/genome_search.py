@@ -37,7 +37,7 @@ from isoweave.mapping.short_alignment import MISMATCH, ungapped_cost
 from isoweave.mapping.tiles import BIN_BITS, PATCH
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import popcount, prefetch
-from isoweave.runtime.jit import helper, inline
+from isoweave.runtime.jit import helper, inline, pasted
 
 BOTH_MATES = 2
 
@@ -113,7 +113,7 @@ def find_site(genome: GenomeIndex, reads: Packed, row: int, hashes: Ints) -> Sit
     return best
 
 
-@inline
+@pasted
 def _follow_seed(
     sequence: Packed, reads: Packed, row: int, mate: int, on_read: int, position: int, best: Site
 ) -> Site:

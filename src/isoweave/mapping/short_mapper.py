@@ -57,7 +57,7 @@ from isoweave.mapping.short_search import (
 )
 from isoweave.model.arrays import Ints
 from isoweave.runtime.intrinsics import prefetch
-from isoweave.runtime.jit import helper, inline, kernel
+from isoweave.runtime.jit import bare_kernel, helper, inline, pasted
 
 _GROUP = 32
 _AHEAD = 3
@@ -102,22 +102,35 @@ def map_fragments(
     return Hits(sizes, pieces[1] if len(pieces) == 2 else np.concatenate(pieces))
 
 
-@kernel
+@bare_kernel
 def _map_until_full(
     index: SeedIndex, genes: Genes, genome: GenomeIndex | None, first: Records, second: Records,
     done: int, group: _Group, search: Search, out: Hits,
 ) -> tuple[int, int]:  # fmt: skip
-    used = 0
+    reads, used = group.reads, 0
     while done < len(out.sizes) and used + _GROUP * MAX_PLACEMENTS <= len(out.hits):
-        size = min(_GROUP, len(out.sizes) - done)
-        _pack_group(first, second, done, size, group.reads)
-        _seed_group(index, group, 2 * size)
-        _place_group(index, group, size, search.placements)
+        count = min(_GROUP, len(out.sizes) - done)
+        _pack_group(first, second, done, count, reads)
+        _seed_group(index, group, 2 * count)
+        _place_group(index, group, count, search.placements)
         if genome is not None:
-            _prefetch_genes(genes, genome.exons, group, size)
-        sizes = out.sizes[done : done + size]
-        used += _score_group(index, genes, genome, group, search, Hits(sizes, out.hits[used:]))
-        done += size
+            _prefetch_genes(genes, genome.exons, group, count)
+        for fragment in range(min(_AHEAD, count)):
+            _prefetch_bases(index.sequences, group, fragment)
+        for fragment in range(count):
+            _prefetch_bases(index.sequences, group, min(fragment + _AHEAD, count - 1))
+            row, hits = 4 * fragment, out.hits[used : used + MAX_PLACEMENTS]
+            pairs = group.pairs[group.pair_offsets[fragment] : group.pair_offsets[fragment + 1]]
+            size, easy = _score_pairs(index.sequences, genes, reads, row, pairs, hits)
+            if genome is not None:
+                size = _settle_with_genome(
+                    index, genes, genome, reads, row, search, hits, size, easy, len(pairs) > 0
+                )
+            elif size == 0:
+                size = search_fragment(index, genes, reads, row, search, hits)
+            out.sizes[done + fragment] = size
+            used += max(size, 0)
+        done += count
     return done, used
 
 
@@ -205,48 +218,30 @@ def _prefetch_bases(reference: Packed, group: _Group, fragment: int) -> None:
             prefetch(reference.bits, (start + group.reads.lengths[4 * fragment + 2 * mate]) >> 2)
 
 
-@helper
-def _score_group(
-    index: SeedIndex, genes: Genes, genome: GenomeIndex | None, group: _Group, search: Search,
-    out: Hits,
-) -> int:  # fmt: skip
-    reads, reference, used = group.reads, index.sequences, 0
-    for fragment in range(-_AHEAD, len(out.sizes)):
-        if fragment + _AHEAD < len(out.sizes):
-            _prefetch_bases(reference, group, fragment + _AHEAD)
-        if fragment < 0:
-            continue
-        row, hits = 4 * fragment, out.hits[used : used + MAX_PLACEMENTS]
-        pairs = group.pairs[group.pair_offsets[fragment] : group.pair_offsets[fragment + 1]]
-        for number in range(len(pairs)):
-            first, second = pairs[number, 0], pairs[number, 1]
-            if second == ABSENT:
-                cost = _mate_cost(reads, row, reference, first, reads.lengths[row])
-            else:
-                length = fragment_length(reads, row, first, second)
-                cost = _mate_cost(reads, row, reference, first, length)
-                cost += _mate_cost(reads, row + 2, reference, second, length)
-            hits[number] = make_hit(reads, row, first, second, cost)
-        size, best = keep_best(hits[: len(pairs)])
-        bases = known_bases(reads, row) + known_bases(reads, row + 2)
-        easy = MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
-        has_unknown = (
-            size and len(reference.unknown) and genes.have_unknown[unpack_hit(hits[0]).transcript]
-        )
-        if best > easy or has_unknown:
-            size = 0
-        if genome is not None:
-            size = _settle_with_genome(
-                index, genes, genome, reads, row, search, hits, size, easy, len(pairs) > 0
-            )
-        elif size == 0:
-            size = search_fragment(index, genes, reads, row, search, hits)
-        out.sizes[fragment] = size
-        used += max(size, 0)
-    return used
-
-
 @inline
+def _score_pairs(
+    reference: Packed, genes: Genes, reads: Packed, row: int, pairs: Ints, hits: Ints
+) -> tuple[int, int]:
+    """Write a fragment's hits. Return their number, or 0 if none is easy, and what is easy."""
+    for number in range(len(pairs)):
+        first, second = pairs[number, 0], pairs[number, 1]
+        is_lone = second == ABSENT
+        length = reads.lengths[row] if is_lone else fragment_length(reads, row, first, second)
+        cost = 0
+        for mate in range(2 - is_lone):
+            cost += _mate_cost(reads, row + 2 * mate, reference, pairs[number, mate], length)
+        hits[number] = make_hit(reads, row, first, second, cost)
+    size, best = keep_best(hits[: len(pairs)])
+    bases = known_bases(reads, row) + known_bases(reads, row + 2)
+    easy = MISMATCH * (bases // _BASES_PER_EASY_MISMATCH)
+    if best > easy or (
+        len(reference.unknown) and genes.have_unknown[unpack_hit(hits[0]).transcript]
+    ):
+        size = 0
+    return size, easy
+
+
+@pasted
 def _settle_with_genome(
     index: SeedIndex, genes: Genes, genome: GenomeIndex, reads: Packed, row: int, search: Search,
     hits: Ints, size: int, easy: int, has_pairs: bool,

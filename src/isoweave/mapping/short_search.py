@@ -29,7 +29,7 @@ from isoweave.mapping.short_alignment import MAX_GAP, MISMATCH, Cursor, gapped_c
 from isoweave.mapping.short_packing import known_bases, trim_adapter
 from isoweave.model.arrays import Flags, Ints
 from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply
-from isoweave.runtime.jit import helper, inline
+from isoweave.runtime.jit import helper, inline, pasted
 
 TOO_SHORT, NO_MATCH, REPETITIVE, DISCORDANT = -1, -2, -3, -4
 """Why a fragment has no hits; each stands in for their number."""
@@ -199,7 +199,7 @@ def _drop_seen(seen: Ints, placements: Ints, old: int, new: int) -> int:
     return old
 
 
-@helper
+@pasted
 def _align_placements(
     reads: Packed, row: int, reference: Packed, placements: Ints, budget: int
 ) -> int:

@@ -29,7 +29,16 @@ _HELPER = {
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code between runs."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function, _nrt=True)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, and so counts no references; see `helper`."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     default_folder = numba.config.CACHE_DIR
     # With no writable folder the kernel still works, and is compiled in every run.
     with suppress(OSError, RuntimeError):
@@ -53,6 +62,15 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A `helper` for the hottest loops, where even passing its arrays would cost too much."""
     return cast(Function, numba.njit(forceinline=True, **_HELPER)(function))
+
+
+def pasted(function: Function) -> Function:
+    """A piece of a `helper` or a `bare_kernel` that is not compiled on its own.
+
+    Numba optimizes all the code beneath a function again for each caller, which for the top
+    pieces of a large kernel takes many seconds.
+    """
+    return cast(Function, numba.njit(inline="always", **_HELPER)(function))
 
 
 def vectorized(function: Function) -> Function:
