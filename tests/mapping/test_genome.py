@@ -216,11 +216,6 @@ def test_a_pile_in_an_intron_takes_nothing_from_its_gene(world, tmp_path, length
     assert result.quant["NumReads"].to_list() == pytest.approx(COUNTS, rel=0.05, abs=100)
 
 
-def test_a_library_without_spliced_rna_gives_no_confident_result(world, tmp_path):
-    try:
-        result = quantify(world, tmp_path, UNSPLICED, UNSPLICED_COUNTS)
-    except isoweave.InputError as error:
-        assert "explains every fragment" in str(error)
-    else:
-        assert result.quant["NumReads"].sum() < 0.01 * sum(UNSPLICED_COUNTS)
-        assert "unspliced RNA" in result.summary["warnings"][0]
+def test_a_library_without_spliced_rna_is_refused(world, tmp_path):
+    with pytest.raises(isoweave.InputError, match="explains every fragment"):
+        quantify(world, tmp_path, UNSPLICED, UNSPLICED_COUNTS)

@@ -19,7 +19,7 @@ from isoweave.runtime.errors import InputError
 from isoweave.runtime.progress import Advance, ignore
 from isoweave.runtime.threads import ordered_map
 
-_READ_BYTES = 1 << 19
+_READ_BYTES = 1 << 20
 _RECORDS_A_BATCH = 100_000
 _BLOCK_HEADER = struct.Struct("<12x2s2xH")
 _LARGEST_BLOCK = 1 << 16

@@ -14,8 +14,8 @@ from isoweave.model.evidence import Evidence
 
 # A unit belongs to the genome if no transcript has this much of a tile's weight.
 _CLEARLY_GENOMIC = 0.05
-# Over this share of genomic fragments, a tile without any of its own may just be unlucky.
-_COMMON_SHARE = 0.02
+# A tile needs fragments of its own, unless so many are genomic that it may just be unlucky.
+_FEWEST_OWN, _COMMON_SHARE = 2.5, 0.02
 _LEAST_INTRON = 100
 # A tile without introns is held at the level of DNA, as firmly as so many fragments would hold it.
 _DNA_WEIGHT = 30.0
@@ -89,7 +89,7 @@ def separate_background(
         evidence.counts[best < _CLEARLY_GENOMIC].sum() > _COMMON_SHARE * evidence.counts.sum()
     )
     has_introns = tiles.intronic >= _LEAST_INTRON
-    is_measured = has_introns & ((own >= 0.5) | is_common)
+    is_measured = has_introns & ((own >= _FEWEST_OWN) | is_common)
     kept = np.flatnonzero(~is_sample & (shared > 0) & (is_measured | (density > _LEAST_DNA)))
 
     sequences = genome.sequence._replace(
