@@ -13,7 +13,7 @@ from isoweave.formats.result_folders import ResultFolder
 from isoweave.runtime.version import __version__
 
 OPENING = (
-    '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="isoweave.display">'
+    '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="isoweave report">'
 )
 """How a page that may be replaced is known."""
 
