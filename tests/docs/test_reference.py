@@ -57,9 +57,10 @@ def test_the_tutorials_files_and_columns_are_listed(tutorial):
     assert not missing
 
 
-@pytest.mark.parametrize("name", ["reference.md", "tutorial.md", "report.md"])
-def test_links_lead_somewhere(name):
-    page = ROOT / "docs" / name
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists()
