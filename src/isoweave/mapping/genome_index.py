@@ -33,7 +33,7 @@ BEFORE, START, TILE = range(3)
 MAX_BASES = 16_000_000_000
 
 _FLANK = 1024
-_SAMPLE_LENGTH, _SAMPLE_SPACING = 10_000, 100_000
+_SAMPLE_LENGTH, _SAMPLE_SPACING, _MOST_SAMPLES = 10_000, 100_000, 700
 _COUNT_EVERY = 256
 _MOST_COPIES = 3
 _LOAD = 0.72
@@ -183,7 +183,8 @@ def _check_bits(bits: Bytes) -> int:
 
 def _intergenic_samples(bases: Bytes, starts: Ints, ends: Ints) -> Ints:
     """Evenly spaced stretches without an N, as far from any gene as they are long."""
-    samples = np.arange(_SAMPLE_SPACING // 2, len(bases) - _SAMPLE_LENGTH, _SAMPLE_SPACING)
+    spacing = max(_SAMPLE_SPACING, len(bases) // _MOST_SAMPLES)
+    samples = np.arange(spacing // 2, len(bases) - _SAMPLE_LENGTH, spacing)
     ended_before = np.searchsorted(ends, samples - _SAMPLE_LENGTH)
     samples = samples[np.searchsorted(starts, samples + 2 * _SAMPLE_LENGTH) == ended_before]
     is_known = [bases[start : start + _SAMPLE_LENGTH].max() < UNKNOWN for start in samples]
