@@ -48,17 +48,17 @@ class Patches:
         counts, size = self._counts[seen], len(self._tiles.ends)
         owners = np.searchsorted(self._offsets, seen, "right") - 1
         totals, patches = np.bincount(owners, counts, size), self._tiles.intronic / PATCH
-        piles, piled = np.zeros((2, size))
+        is_pile = np.zeros(len(counts), np.bool_)
         for _ in range(_TRIMMING_ROUNDS):
+            piles, piled = (np.bincount(owners, each, size) for each in (is_pile, counts * is_pile))
             level = (totals - piled) / np.maximum(patches - piles, 1)
             is_pile = counts > _ceiling(level)[owners]
-            piles, piled = (np.bincount(owners, each, size) for each in (is_pile, counts * is_pile))
         return np.asarray(piled - piles * level)
 
 
 def _ceiling(level: Floats) -> Floats:
     """The highest count that chance and ordinary unevenness explain."""
-    return 1.5 * level + 4 * np.sqrt(level) + 2
+    return np.asarray(1.5 * level + 4 * np.sqrt(level) + 2)
 
 
 def separate_background(
