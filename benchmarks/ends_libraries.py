@@ -90,7 +90,7 @@ def mature(data, s, tpm, library, random):
 
 def precursors(s, genes, tpm, library, count, random):
     """Each transcript's unspliced span, and the fragments of these."""
-    starts, ends = s.exon_starts[s.exon_offsets[:-1]], s.exon_ends[s.exon_offsets[1:] - 1]
+    starts, ends = s.spans()
     fading, spans = library.run_on == "fading", ends - starts
     reach = random.integers(*((500, 5000) if fading else (300, 3000)), genes.max() + 1)[genes]
     past = reach * (5 if fading else 1)

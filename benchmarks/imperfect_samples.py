@@ -57,8 +57,7 @@ def _with_unspliced(genome, reference, truth, faults, seed):
     """The reference with unspliced molecules after its transcripts, and the abundance of each."""
     contigs = {header.split()[0]: bases for header, bases in read_fasta(genome)}
     table, places = reference.transcripts, reference.transcripts.structures
-    starts = places.exon_starts[places.exon_offsets[:-1]]
-    ends = places.exon_ends[places.exon_offsets[1:] - 1]
+    starts, ends = places.spans()
     rows = np.flatnonzero(truth)
     reads = truth * _places(table.lengths, faults.three_prime_bias)
     unspliced_reads = (truth * (ends - starts))[rows]

@@ -23,7 +23,8 @@ from isoweave.mapping.placements import unpack_hit
 from isoweave.mapping.seeds import restore_seed_index
 from isoweave.mapping.short_mapper import map_fragments
 from isoweave.mapping.short_search import mark_genes
-from isoweave.mapping.tiles import INTERGENIC, merge_intervals
+from isoweave.mapping.tiles import INTERGENIC
+from isoweave.model.spans import merge_intervals
 
 GENOME = dna(700_000, 1)
 EXONS = [(0, 400), (490, 700), (1500, 1800), (5000, 5300), (9000, 9900)]

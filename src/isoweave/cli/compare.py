@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from isoweave.cli.options import OutputFolder, Quiet, Threads
+from isoweave.cli.options import Coefficient, Contrast, OutputFolder, Quiet, Threads
 from isoweave.cli.terminal import accounting, close, watching
 
 
@@ -14,12 +14,8 @@ def command(
     ],
     design: Annotated[str, Option(metavar="FORMULA", help="Such as '~ batch + condition'.")],
     output: OutputFolder,
-    contrast: Annotated[
-        str | None, Option(metavar="COLUMN,LEVEL,BASELINE", help="The two levels to compare.")
-    ] = None,
-    coefficient: Annotated[
-        str | None, Option(metavar="NAME", help="Instead, a slope or an interaction to test.")
-    ] = None,
+    contrast: Contrast = None,
+    coefficient: Coefficient = None,
     annotation: Annotated[
         Path | None, Option(metavar="GTF", help="Gives the splicing events, and names 3' ends.")
     ] = None,

@@ -24,3 +24,10 @@ Strandedness = Annotated[
 ForceStrandedness = Annotated[
     bool, Option("--force-strandedness", help="Use --strandedness even against the data.")
 ]
+
+Contrast = Annotated[
+    str | None, Option(metavar="COLUMN,LEVEL,BASELINE", help="The two levels to compare.")
+]
+Coefficient = Annotated[
+    str | None, Option(metavar="NAME", help="Instead, a slope or an interaction to test.")
+]

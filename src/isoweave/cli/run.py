@@ -6,7 +6,16 @@ from typer import Argument, Option, echo
 
 from isoweave.cli import quant
 from isoweave.cli.merge import Export
-from isoweave.cli.options import Annotation, Genome, OutputFolder, Quiet, Seed, Transcripts
+from isoweave.cli.options import (
+    Annotation,
+    Coefficient,
+    Contrast,
+    Genome,
+    OutputFolder,
+    Quiet,
+    Seed,
+    Transcripts,
+)
 from isoweave.cli.terminal import close, watching
 from isoweave.runtime.errors import InputError
 
@@ -27,12 +36,8 @@ def command(
     design: Annotated[
         str | None, Option(metavar="FORMULA", help="Compare samples, as in '~ batch + condition'.")
     ] = None,
-    contrast: Annotated[
-        str | None, Option(metavar="COLUMN,LEVEL,BASELINE", help="The two levels to compare.")
-    ] = None,
-    coefficient: Annotated[
-        str | None, Option(metavar="NAME", help="Instead, a slope or an interaction to test.")
-    ] = None,
+    contrast: Contrast = None,
+    coefficient: Coefficient = None,
     refine: Annotated[bool, Option(help="Quantify with the 3' ends that the BAMs show.")] = True,
     spike_ins: Annotated[
         Path | None, Option(metavar="TABLE", help="Known concentrations, for the report.")

@@ -9,6 +9,7 @@ from isoweave.ends.coverage import Depth, tile
 from isoweave.ends.junctions import Junctions
 from isoweave.ends.settings import Settings
 from isoweave.model.arrays import Flags, Ints, rows_of
+from isoweave.model.spans import merge_intervals
 
 _LONGEST_CHANCE_GAP = 500
 _READS_MISSING_BY_CHANCE = 4.0
@@ -29,9 +30,7 @@ class Segments(NamedTuple):
 
 
 def union(starts: Ints, ends: Ints, radius: int = 0) -> Segments:
-    """Intervals in any order, joined where they are at most `radius` apart."""
-    starts, ends = np.sort(starts), np.sort(ends)
-    return _joined(Segments(starts, ends), starts[1:] - ends[:-1] <= radius)
+    return Segments(*merge_intervals(starts, ends, radius))
 
 
 def expressed_segments(

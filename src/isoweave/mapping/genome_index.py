@@ -15,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoweave.mapping.packed import PADDING, Packed, bases_at, pack_slices, reverse_bases
-from isoweave.mapping.tiles import Tiles, lay_tiles, merge_intervals, sole_tiles
+from isoweave.mapping.tiles import Tiles, lay_tiles, sole_tiles
 from isoweave.model.annotation import Structures
 from isoweave.model.arrays import Bytes, Ints, offsets_of, rows_of
 from isoweave.model.dna import UNKNOWN
+from isoweave.model.spans import merge_intervals
 from isoweave.model.transcripts import Transcripts
 from isoweave.runtime.errors import InputError
 from isoweave.runtime.intrinsics import prefetch, shift_right, wrapping_multiply

@@ -11,6 +11,7 @@ import numpy as np
 
 from isoweave.model.annotation import Structures
 from isoweave.model.arrays import Ints, offsets_of, rows_of, take_rows
+from isoweave.model.spans import merge_intervals
 
 INTERGENIC = -1
 BIN_BITS = 12
@@ -34,14 +35,6 @@ class Tiles(NamedTuple):
     bin_offsets: Ints
     bin_tiles: Ints
     """The tiles that reach into each bin of positions."""
-
-
-def merge_intervals(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """The union, in order."""
-    order = np.argsort(starts)
-    starts, reach = starts[order], np.maximum.accumulate(ends[order])
-    opens = np.flatnonzero(starts > np.append(-1, reach[:-1]))
-    return starts[opens], reach[np.append(opens, len(starts))[1:] - 1]
 
 
 def lay_tiles(
